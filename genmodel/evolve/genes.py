@@ -1,6 +1,6 @@
 """DEAP's trees and ours. An individual is a `gp.PrimitiveTree` that remembers the immutable tree it spells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -36,17 +36,22 @@ class Leaf(gp.Terminal):
 class Fitness(base.Fitness):
     weights = (1.0,)
 
-    def __init__(self) -> None:
-        """DEAP's checks its weights each time, and an individual is born every few microseconds."""
+    __init__ = object.__init__  # DEAP's checks its weights each time, and an individual is born every few microseconds
 
 
 class Individual(gp.PrimitiveTree):
+    """Made from a tree, it spells DEAP's list when the list is first used. Most children die without that."""
+
+    __slots__ = ("_spelled", "_tree", "fitness")
+
     def __init__(self, content: Node | Iterable[Any] = ()) -> None:
-        self._tree: Node | None = None
-        if isinstance(content, Node):
-            self._tree, content = content, genes(content)
-        self.extend(content)
         self.fitness = Fitness()
+        if isinstance(content, Node):
+            self._tree: Node | None = content
+            self._spelled = False
+        else:
+            self._tree, self._spelled = None, True
+            self.extend(content)
 
     @property
     def tree(self) -> Node:
@@ -54,17 +59,37 @@ class Individual(gp.PrimitiveTree):
             self._tree = tree_of(self)
         return self._tree
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        super().__setitem__(key, value)  # how DEAP's own operators change a tree
-        self._tree = None
-
     def __deepcopy__(self, memo: Any = None) -> "Individual":
-        twin = Individual(self)
+        twin = Individual(self if self._spelled else self.tree)
         twin._tree, twin.fitness.wvalues = self._tree, self.fitness.wvalues
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Individual, (self.tree,), {"fitness": self.fitness}
+        return Individual, (self.tree,), (None, {"fitness": self.fitness})
+
+    def __radd__(self, other: Any) -> Any:
+        len(self)  # once it is spelled, the other list's own `+` or `+=` can read it
+        return NotImplemented
+
+
+def _spelling(method: Callable[..., Any], changes: bool) -> Callable[..., Any]:
+    def spelled(self: Individual, *args: Any, **keywords: Any) -> Any:
+        for one in (self, *args):
+            if isinstance(one, Individual) and not one._spelled:
+                list.extend(one, genes(one.tree))
+                one._spelled = True
+        if changes:
+            self._tree = None
+        return method(self, *args, **keywords)
+
+    return spelled
+
+
+_READS = "__len__ __iter__ __reversed__ __getitem__ __contains__ __repr__ __add__ __mul__ __rmul__ copy count index"
+_COMPARES = "__eq__ __ne__ __lt__ __le__ __gt__ __ge__"
+_CHANGES = "__setitem__ __delitem__ __iadd__ __imul__ append clear extend insert pop remove reverse sort"
+for _name in f"{_READS} {_COMPARES} {_CHANGES}".split():
+    setattr(Individual, _name, _spelling(getattr(gp.PrimitiveTree, _name), _name in _CHANGES.split()))
 
 
 @cache

@@ -23,9 +23,16 @@ def graft(tree: Node, path: Path, branch: Node) -> Node:
     """`tree` with `branch` at the end of `path`, simplified on the way up."""
     if not path:
         return branch
-    args = list(tree.args)
-    args[path[0]] = graft(args[path[0]], path[1:], branch)
-    return build(tree.op, *args)
+    above = [tree]
+    for i in path[:-1]:
+        above.append(tree := tree.args[i])
+    for i in reversed(path):
+        tree = above.pop()
+        if len(args := tree.args) == 2:
+            branch = build(tree.op, args[0], branch) if i else build(tree.op, branch, args[1])
+        else:
+            branch = build(tree.op, *args[:i], branch, *args[i + 1 :])
+    return branch
 
 
 class Variation:
@@ -75,14 +82,13 @@ class Variation:
     def place(self, tree: Node) -> tuple[Path, Node]:
         """A random node, and the way to it."""
         path, index = [], int(self.rng.random() * tree.size)
-        while index and tree.args:
-            index -= 1
-            for i, arg in enumerate(tree.args):
-                if index < arg.size:
-                    path.append(i)
-                    tree = arg
-                    break
-                index -= arg.size
+        while index and (args := tree.args):
+            i, index, tree = 0, index - 1, args[0]
+            while index >= tree.size:
+                index -= tree.size
+                i += 1
+                tree = args[i]
+            path.append(i)
         return tuple(path), tree
 
     def piece(self) -> Node:

@@ -40,10 +40,8 @@ class Primitive:
 
 
 def _divide(a: Any, b: Any) -> Any:
-    if np.logical_and.reduce(b, axis=None):
-        return np.divide(a, b)
     zero = b == 0
-    return np.where(zero, 1, a / (b + zero))
+    return np.where(zero, 1, a / (b + zero)) if np.count_nonzero(zero) else np.divide(a, b)
 
 
 def _log1p(a: Any) -> Any:

@@ -37,14 +37,17 @@ def simplify(tree: Node) -> Node:
 def build(op: str, *args: Node) -> Node:
     """`op(*args)` in its simplest form, given arguments in theirs. Constants end a sum and lead a product."""
     a, b = args[0], args[-1]
-    if a.op == CONSTANT and all(arg.op == CONSTANT for arg in args):
+    if a.op == CONSTANT == b.op and all(arg.op == CONSTANT for arg in args):
         with np.errstate(all="ignore"):
             value = float(PRIMITIVES[op].function(*(np.float64(arg.value) for arg in args)))
         return constant(value) if math.isfinite(value) else Node(op, args)
     if op in ("+", "-"):
+        settled = a.op != CONSTANT and not (a.op in ("+", "-") and a.args[1].op == CONSTANT)
+        if settled and (0 < b.value < math.inf if b.op == CONSTANT else b.op not in ("+", "-", "*", "neg")):
+            return Node(op, args)  # the commonest case: no shift to move, no sign to turn
         return _sum(a, 1 if op == "+" else -1, b)
     if op == "*":
-        return _product(a, b)
+        return _product(a, b) if a.op in ("*", CONSTANT) or b.op in ("*", CONSTANT) else Node(op, args)
     if op in ("min", "max"):
         return _extreme(op, *((b, a) if a.op == CONSTANT else (a, b)))
     if op in ("/", "^") and b.op == CONSTANT and b.value == 1:
@@ -126,7 +129,7 @@ def _product(a: Node, b: Node) -> Node:
 
 
 def _extreme(op: str, a: Node, b: Node) -> Node:
-    if a == b:
+    if a.size == b.size and a == b:
         return a
     if a.op == op and b.op == CONSTANT and a.args[1].op == CONSTANT:
         return Node(op, (a.args[0], constant((min if op == "min" else max)(a.args[1].value, b.value))))

@@ -17,17 +17,24 @@ class Node:
 
     __slots__ = ("_hash", "args", "constants", "op", "size", "value")
 
+    size: int
+    constants: int
+
     def __init__(self, op: str, args: tuple["Node", ...] = (), value: Any = None) -> None:
         self.op, self.args, self.value = op, args, value
+        if len(args) == 2:  # the search makes millions of these, so they are spared the loop
+            a, b = args
+            self.size = a.size + b.size + 1
+            self.constants = a.constants + b.constants
+            self._hash: int = hash((op, a._hash, b._hash))
+            return
         size = 2 if op == MISSING else 2 + len(value[1]) if op == MEMBER else 1
         digest, constants = hash((op, value)), 1 if op == CONSTANT else 0
         for arg in args:
             size += arg.size
             constants += arg.constants
             digest = hash((digest, arg._hash))
-        self.size: int = size
-        self.constants: int = constants
-        self._hash: int = digest
+        self.size, self.constants, self._hash = size, constants, digest
 
     def __hash__(self) -> int:
         return self._hash
@@ -35,15 +42,13 @@ class Node:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Node) or self._hash != other._hash:
             return False
-        if not self.args:
-            return self.op == other.op and self.value == other.value
         pairs = [(self, other)]
-        while pairs:
-            a, b = pairs.pop()
-            if a is not b:
-                if a.op != b.op or a.value != b.value:
-                    return False
-                pairs += zip(a.args, b.args)
+        for a, b in pairs:
+            if a.op != b.op or a.value != b.value:
+                return False
+            for i, arg in enumerate(a.args):
+                if arg is not b.args[i]:
+                    pairs.append((arg, b.args[i]))
         return True
 
     def __reduce__(self) -> tuple[Any, ...]:
