@@ -7,6 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from genmodel.evolve import constants, objectives
+from genmodel.evolve.brood import BroodSample
 from genmodel.evolve.budget import Budget
 from genmodel.evolve.digits import shortest
 from genmodel.evolve.finish import finished, guards
@@ -40,7 +41,7 @@ class FreeSearch:
         self.scale: Scale = "amount" if self.scaled and not data.binary else "raw"
         self.largest = min(options.max_nodes - 4 * self.scaled, LARGEST_TREE)
         rows = int(_SEARCH_ROWS * max(options.effort, 1))
-        variation.sample = self.sample = Sample(data, rows, balanced=options.objective in ("auc", "gini"))
+        variation.sample = self.sample = BroodSample(data, rows, balanced=options.objective in ("auc", "gini"))
         self.odd = objectives.is_odd(options)
         # What a node must add to the objective. A user's own has no known scale, so there size only breaks ties.
         self.toll = min(0.002, 0.04 / math.sqrt(self.sample.count * data.evidence))
@@ -78,13 +79,13 @@ class FreeSearch:
 
     def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]:
         """Of trees that measure the same, only the smallest lives: copies would crowd out the rest."""
-        if len(self._scores) > 10 * len(individuals):
-            self._scores = {one.tree: self._scores[one.tree] for one in individuals if one.tree in self._scores}
         known = {one.tree: one for one in individuals}
+        if len(self._scores) > 10 * len(individuals):
+            self._scores = {tree: self._scores[tree] for tree in known if tree in self._scores}
         self._score([tree for tree in known if tree not in self._scores])
         unique: dict[float, tuple[float, int, Individual]] = {}
-        for tree, one in known.items():
-            if (score := self._scores[tree]) and (score[0] not in unique or score[1] < unique[score[0]][1]):
+        for score, one in zip(map(self._scores.__getitem__, known), known.values()):
+            if score and (score[0] not in unique or score[1] < unique[score[0]][1]):
                 unique[score[0]] = self.toll * score[1] - score[0], score[1], one
         ranked = sorted(unique.values(), key=itemgetter(0, 1))[:count]
         for cost, _, one in ranked:

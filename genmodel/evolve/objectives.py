@@ -10,7 +10,7 @@ from genmodel.evolve.data import Data
 from genmodel.evolve.options import Objective, Options
 from genmodel.evolve.sample import Sample
 
-Judge = Callable[[np.ndarray], np.ndarray]
+Judge = Callable[[np.ndarray], np.ndarray]  # may overwrite the batch
 
 
 def is_odd(options: Options) -> bool:
@@ -46,12 +46,12 @@ def _correlation(sample: Sample) -> Judge:
     weights = weights / weights.sum()
     centred = sample.target - weights @ sample.target
     centred /= np.abs(centred).max()
-    against: np.ndarray = np.array([weights, weights * centred / np.sqrt(weights @ centred**2)], sample.dtype).T
+    against: np.ndarray = np.array([weights, weights * centred / np.sqrt(weights @ centred**2)], sample.dtype)
 
     def correlation(batch: np.ndarray) -> np.ndarray:
-        batch = batch - batch[:, :1]
-        mean, together = (batch @ against).T
-        square = np.vecdot(batch, batch) / sample.count if sample.weights is None else batch**2 @ against[:, 0]
+        batch -= batch[:, :1].copy()
+        mean, together = np.vecdot(batch, against[:, None])  # row by row, so that equal rows measure the same
+        square = np.vecdot(batch, batch) / sample.count if sample.weights is None else batch**2 @ against[0]
         return together / np.sqrt(square - mean * mean)
 
     return correlation

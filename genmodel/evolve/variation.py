@@ -44,9 +44,10 @@ class Variation:
 
     def select(self, population: Sequence[Individual], k: int, tournsize: int = 3) -> list[Individual]:
         """Tournament selection."""
-        fitness, draw, count = [one.fitness.wvalues for one in population], self.rng.random, len(population)
-        entrants = [int(draw() * count) for _ in range(k * tournsize)]
-        return [population[max(entrants[i::k], key=fitness.__getitem__)] for i in range(k)]
+        fitness = np.array([one.fitness.wvalues[0] for one in population])
+        draws = np.fromiter(iter(self.rng.random, None), float, k * tournsize)
+        entrants = (draws * len(population)).astype(np.intp).reshape(tournsize, k)
+        return [population[i] for i in entrants[fitness[entrants].argmax(axis=0), np.arange(k)].tolist()]
 
     def mate(self, first: Individual, second: Individual) -> tuple[Individual, Individual]:
         """Swap two branches, roots included, or join a branch of each parent under a new operator."""

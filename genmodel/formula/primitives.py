@@ -41,7 +41,12 @@ class Primitive:
 
 def _divide(a: Any, b: Any) -> Any:
     zero = b == 0
-    return np.where(zero, 1, a / (b + zero)) if np.count_nonzero(zero) else np.divide(a, b)
+    if not np.count_nonzero(zero):
+        return np.divide(a, b)
+    if np.result_type(a, b) != np.float32:
+        return np.where(zero, 1, a / (b + zero))
+    one = zero.astype(np.float32)  # for the search: twice as fast, and the same wherever `a` is finite
+    return (a - a * one + one) / (b + one)
 
 
 def _log1p(a: Any) -> Any:

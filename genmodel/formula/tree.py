@@ -15,10 +15,11 @@ MEMBER = "in"  # value: the column's name and a tuple of levels
 class Node:
     """An operator with its arguments, or a leaf with its value. Equal trees are equal and hash alike."""
 
-    __slots__ = ("_hash", "args", "constants", "op", "size", "value")
+    __slots__ = ("args", "constants", "digest", "op", "size", "value")
 
     size: int
     constants: int
+    digest: int  # its hash
 
     def __init__(self, op: str, args: tuple["Node", ...] = (), value: Any = None) -> None:
         self.op, self.args, self.value = op, args, value
@@ -26,21 +27,21 @@ class Node:
             a, b = args
             self.size = a.size + b.size + 1
             self.constants = a.constants + b.constants
-            self._hash: int = hash((op, a._hash, b._hash))
+            self.digest = hash((op, a.digest, b.digest))
             return
         size = 2 if op == MISSING else 2 + len(value[1]) if op == MEMBER else 1
         digest, constants = hash((op, value)), 1 if op == CONSTANT else 0
         for arg in args:
             size += arg.size
             constants += arg.constants
-            digest = hash((digest, arg._hash))
-        self.size, self.constants, self._hash = size, constants, digest
+            digest = hash((digest, arg.digest))
+        self.size, self.constants, self.digest = size, constants, digest
 
     def __hash__(self) -> int:
-        return self._hash
+        return self.digest
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Node) or self._hash != other._hash:
+        if not isinstance(other, Node) or self.digest != other.digest:
             return False
         pairs = [(self, other)]
         for a, b in pairs:
