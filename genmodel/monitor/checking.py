@@ -1,7 +1,7 @@
 """Does a model still hold on a new file?"""
 
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import sqrt
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,7 +12,7 @@ from genmodel import measure
 from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.measure.bootstrap import Bootstrap, interval
 from genmodel.monitor.drift import Drift, drift
-from genmodel.monitor.summaries import key
+from genmodel.monitor.summaries import effective_rows, key
 from genmodel.rows import Rows
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Accuracy:
 class Check:
     name: str
     rows: int
+    groups: int | None  # None if each row stands alone
     verdict: Verdict
     sentence: str
     score: Drift
@@ -67,37 +68,56 @@ class Check:
 
 
 def check(
-    model: "Model | str | Path", source: Any, *, weight: str | None = None, reading: "ReadOptions | None" = None
+    model: "Model | str | Path",
+    source: Any,
+    *,
+    weight: str | None = None,
+    group: str | None = None,
+    reading: "ReadOptions | None" = None,
 ) -> Check:
-    """Compare a file or frame with the model's training rows: its scores, its columns and, given outcomes, accuracy."""
+    """Compare a file or frame with the model's training rows: its scores, its columns and, given outcomes, accuracy.
+
+    Rows with one value of `group`, such as a customer's, are not taken as independent.
+    """
     from genmodel.model import Model, load
 
     model = model if isinstance(model, Model) else load(model)
     built = model.training.get("scores", {}).get(key(model.formula))
     if built is None:
         raise GenmodelError("this model has no training summaries to check against: save one from `fit` or `compare`")
-    name, frame, outcomes, weights = _read(model, source, weight, reading)
-    scores, rows = model.formula.evaluate(frame), model.training["rows"]
+    name, now = _read(model, source, weight, group, reading)
+    frame, weights = now.frame, now.weights
+    scores, rows, crowd = model.formula.evaluate(frame), model.training["rows"], _crowd(now)
     columns = {}
     for column in model.formula.columns:
         known = model.columns[column].levels if model.columns[column].kind == "category" else None
-        columns[column] = drift(frame[column], model.training["columns"][column], rows, weights, known)
-    score = drift(pd.Series(scores), built, rows, weights)
-    accuracy = _accuracy(model, scores, outcomes, weights)
+        columns[column] = drift(frame[column], model.training["columns"][column], rows, weights, known, crowd)
+    score = drift(pd.Series(scores), built, rows, weights, crowd=crowd)
+    accuracy = _accuracy(model, replace(now, frame=pd.DataFrame({"score": scores})))
     drifted = [*["the score"] * (score.status == "drifted"), *(n for n, d in columns.items() if d.status == "drifted")]
-    verdict, sentence = _verdict(drifted, accuracy, len(frame), outcomes, model.target)
-    return Check(name, len(frame), verdict, sentence, score, columns, accuracy)
+    verdict, sentence = _verdict(drifted, accuracy, now, model.target)
+    return Check(name, len(now), None if group is None else now.unit_count, verdict, sentence, score, columns, accuracy)
+
+
+def _crowd(rows: Rows) -> float:
+    """The rows in a group, on average, with large and heavy groups counting for more."""
+    if rows.groups is None:
+        return 1.0
+    totals = np.bincount(rows.units, rows.relative_weights)
+    return effective_rows(len(rows), rows.weights) / effective_rows(len(totals), totals)
 
 
 def _read(
-    model: "Model", source: Any, weight: str | None, reading: "ReadOptions | None"
-) -> tuple[str, pd.DataFrame, np.ndarray, np.ndarray | None]:
-    """The table's name, its typed columns, its outcomes (NaN where there is none) and its weights."""
+    model: "Model", source: Any, weight: str | None, group: str | None, reading: "ReadOptions | None"
+) -> tuple[str, Rows]:
+    """The table's name and its rows, whose target is NaN where there is no outcome."""
     from genmodel import table as tables
     from genmodel.model import Column
 
     kinds = {name: model.columns[name] for name in model.formula.columns}
-    needed = [*kinds, *([] if weight is None else [weight])]
+    if group is not None and group == model.target:
+        raise GenmodelError(f"column {group!r} cannot be both the target and the group")
+    needed = [*kinds, *(name for name in (weight, group) if name is not None)]
     target = [] if model.target is None else [model.target]
     if not model.binary:
         kinds |= dict.fromkeys(target, Column("number"))
@@ -107,27 +127,30 @@ def _read(
     frame, outcomes = table.frame, np.full(len(table.frame), np.nan)
     if target and target[0] in frame:
         outcomes = tables.target(table, target[0], model.event, fitting=False).values
+    rows = Rows(frame, outcomes, model.binary)
+    if group is not None:
+        codes = pd.factorize(frame[group])[0]
+        rows = replace(rows, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))  # a blank stands alone
     if weight is None:
-        return table.name, frame, outcomes, None
+        return table.name, rows
     from genmodel.workflow.study import weights_of  # slow to import, as it brings in the baselines
 
     weights = weights_of(frame[weight], np.ones(len(frame), dtype=bool))
     if not (kept := weights > 0).any():
         raise GenmodelError(f"the weight {weight!r} is 0 on every row")
-    return table.name, frame[kept], outcomes[kept], weights[kept]
+    return table.name, replace(rows, weights=weights).take(np.flatnonzero(kept))
 
 
-def _accuracy(model: "Model", scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray | None) -> Accuracy | None:
-    """`outcomes` is NaN where a row has none."""
-    known = np.flatnonzero(~np.isnan(outcomes))
+def _accuracy(model: "Model", scored: Rows) -> Accuracy | None:
+    known = np.flatnonzero(~np.isnan(scored.target))
     built = _built_accuracy(model)
     if len(known) < LEAST_ROWS or built is None:
         return None
-    rows = Rows(pd.DataFrame({"score": scores}), outcomes, model.binary, weights).take(known)
-    if rows.rarer_count < LEAST_EVENTS:
+    rows = scored.take(known)
+    if rows.unit_count < LEAST_ROWS or rows.rarer_count < LEAST_EVENTS:
         return None
     rows = rows.sample(_MOST_ROWS, 0)
-    scores, bootstrap = rows.frame["score"].to_numpy(), Bootstrap(rows.target, rows.weights)
+    scores, bootstrap = rows.frame["score"].to_numpy(), Bootstrap(rows.target, rows.weights, rows.groups)
     gini = measure.gini(rows.target, scores, rows.weights)
     # The build's Gini is an estimate too; its variance is taken to be this one's, scaled to its own number of rows.
     widen = sqrt(1 + min(len(known), _MOST_ROWS) / built["rows"])
@@ -151,15 +174,14 @@ def _built_accuracy(model: "Model") -> dict[str, Any] | None:
     return None
 
 
-def _verdict(
-    drifted: list[str], accuracy: Accuracy | None, rows: int, outcomes: np.ndarray, target: str | None
-) -> tuple[Verdict, str]:
+def _verdict(drifted: list[str], accuracy: Accuracy | None, rows: Rows, target: str | None) -> tuple[Verdict, str]:
     inputs = f"Drift in {', '.join(drifted)}." if drifted else "No drift in the score or its columns."
     if accuracy is None:
-        why = f"no outcomes for {target}" if np.isnan(outcomes).all() else "too few outcomes, or too few that differ"
+        why = f"no outcomes for {target}" if np.isnan(rows.target).all() else "too few outcomes, or too few that differ"
         unchecked = f"Accuracy was not checked: the file has {why}."
-        if rows < LEAST_ROWS and not drifted:
-            return "too little data", f"Drift cannot be ruled out on fewer than {LEAST_ROWS} rows. {unchecked}"
+        if rows.unit_count < LEAST_ROWS and not drifted:
+            units = "rows" if rows.groups is None else "groups"
+            return "too little data", f"Drift cannot be ruled out on fewer than {LEAST_ROWS} {units}. {unchecked}"
         return "drifted" if drifted else "stable", f"{inputs} {unchecked}"
     then = accuracy.gini_at_build
     figures = f"Gini {accuracy.gini:.3f}, against {then:.3f} at the build"

@@ -10,6 +10,7 @@ import pandas as pd
 from genmodel.cli import printable
 from genmodel.monitor.checking import Check
 from genmodel.report.terminal import table
+from genmodel.table.grid import counted
 
 
 def text(found: Check) -> str:
@@ -28,8 +29,9 @@ def text(found: Check) -> str:
         ],
         index=[name for name, _ in drifts],
     )
+    groups = "" if found.groups is None else f" in {counted(found.groups, 'group')}"
     blocks = [
-        [f"{found.name}: {found.rows:,} rows, against the model's training rows."],
+        [f"{found.name}: {found.rows:,} rows{groups}, against the model's training rows."],
         table(cells, index=True, left=("",)),
         [f"{name}: {finding}." for name, drift in drifts for finding in drift.findings],
     ]

@@ -31,10 +31,18 @@ class Drift:
 
 
 def drift(
-    cells: pd.Series, built: Summary, built_rows: int, weights: np.ndarray | None, known: Sequence[str] | None = None
+    cells: pd.Series,
+    built: Summary,
+    built_rows: float,
+    weights: np.ndarray | None,
+    known: Sequence[str] | None = None,
+    crowd: float = 1.0,
 ) -> Drift:
-    """`known` are a category's levels. A score's summary has no range, so no score is out of it."""
-    rows = effective_rows(len(cells), weights)
+    """`known` are a category's levels. A score's summary has no range, so no score is out of it.
+
+    `crowd` rows count as one, now and at the build: most columns hardly change within a customer.
+    """
+    rows, built_rows = effective_rows(len(cells), weights) / crowd, built_rows / crowd
     filled = cells.notna().to_numpy()
     blank, strange, psi, shift = float(np.average(~filled, weights=weights)), nan, nan, None
     alarms = []
@@ -42,12 +50,13 @@ def drift(
         alarms.append(f"{blank:.1%} of rows are blank, against {built['blank']:.1%} at the build")
     if built["typical"] is not None and filled.any():
         kept = None if weights is None else weights[filled]
+        built = built | {"rows": built["rows"] / crowd}
         seen = _numbers(cells[filled], built, kept) if known is None else _levels(cells[filled], built, kept, known)
         strange, shift = seen.strange * (1 - blank), seen.shift
         if strange - seen.expected >= SHARE and _differ(strange, rows, seen.expected, built_rows):
             alarms.append(f"{strange:.1%} of rows {seen.strangeness}")
-        psi = stability(seen.shares, seen.rows, seen.built_shares, built["rows"])
-        if not _beyond_chance(psi, len(seen.shares), seen.rows, built["rows"]):
+        psi = stability(seen.shares, seen.rows / crowd, seen.built_shares, built["rows"])
+        if not _beyond_chance(psi, len(seen.shares), seen.rows / crowd, built["rows"]):
             shift = None
     notes = [f"PSI {psi:.2f}; {shift}"] if shift and psi >= WATCH else []
     status = "drifted" if alarms or (notes and psi >= DRIFT) else "watch" if notes else "stable"

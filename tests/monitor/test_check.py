@@ -124,6 +124,32 @@ def test_weights_count_as_repeated_rows(model):
     assert weighted.drift.psi.tolist() == pytest.approx(repeated.drift.psi.tolist())
 
 
+def panel(customers, seed):
+    return month(customers, seed).reset_index(names="customer").pipe(lambda frame: pd.concat([frame] * 12))
+
+
+def test_a_customer_on_many_rows_is_one_piece_of_evidence(model):
+    def width(frame, **options):
+        accuracy = genmodel.check(model, frame, **options).accuracy
+        return accuracy.change_high - accuracy.change_low
+
+    frame = panel(300, 8)
+    widened = np.sqrt((4000 + 3600) / (4000 + 300))  # the build is taken to be grouped alike
+    assert width(frame, group="customer") == pytest.approx(widened * width(month(300, 8)))
+    assert width(frame, group="customer") > 3 * width(frame)
+    assert width(frame.assign(customer=np.nan), group="customer") == pytest.approx(width(frame))
+
+
+def test_groups_stop_false_alarms_and_keep_true_ones(model, run):
+    frames = [panel(60, seed).drop(columns="status") for seed in range(20)]
+    assert sum(genmodel.check(model, frame).verdict == "drifted" for frame in frames) >= 3
+    assert {genmodel.check(model, frame, group="customer").verdict for frame in frames} == {"stable"}
+    done = run(frames[0].assign(income=12 * frames[0].income), "--group", "customer")
+    assert (done.exit_code, "720 rows in 60 groups" in done.output) == (3, True)
+    assert "fewer than 50 groups" in run(panel(30, 0).assign(w=2), "--group=customer", "--weight=w").output
+    assert [run(frames[0], "--group", name).exit_code for name in ("absent", "status")] == [1, 1]
+
+
 def test_a_picked_version_is_held_to_its_own_build(model):
     found = genmodel.check(model.pick(SMALLER.size), month(3000, 7).drop(columns="late"))
     assert (found.verdict, found.accuracy.basis) == ("holds", "training rows")
