@@ -62,10 +62,13 @@ def commands(folder: Path, large: int) -> Iterator[Timing]:
     for rows in (large // 200, large // 20):
         customers(rows).to_csv(file := folder / "train.csv", index=False)
         yield command(f"genmodel fit, {rows:,} rows", *tool, "fit", file, "--target=bad", f"--out={model}", repeats=1)
-    for rows in (1000, large, 4 * large):
-        customers(rows).to_csv(file := folder / "new.csv", index=False)
-        repeats = 3 if rows == 1000 else 1
-        yield command(f"genmodel score, {rows:,} rows", *tool, "score", model, file, "--out", scores, repeats=repeats)
+    # Memory rises until the reader's buffers are full, at some millions of rows, so two of the files are past that.
+    for rows, copies in ((1000, 1), (large, 1), (large, 4), (large, 16)):
+        header, _, body = customers(rows).to_csv(index=False).partition("\n")
+        with (file := folder / "new.csv").open("w", newline="") as out:
+            out.writelines([header, "\n", *[body] * copies])
+        label, repeats = f"genmodel score, {rows * copies:,} rows", 3 if rows == 1000 else 1
+        yield command(label, *tool, "score", model, file, "--out", scores, repeats=repeats)
 
 
 def calls(folder: Path, large: int) -> Iterator[Timing]:

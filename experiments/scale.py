@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,7 @@ import pyarrow.parquet
 
 from genmodel.measure import logistic
 
-SHAPES = "500x20,50000x20,5000x200,5000x2000,1000000x50,10000000x50"
+SHAPES = "500x20,50000x20,5000x250,5000x500,5000x1000,5000x2000,1000000x50,10000000x50"
 _BLOCK = 50_000
 
 
@@ -77,6 +79,18 @@ def measure_overhead(path: Path, effort: float) -> tuple[float, float, float]:
     return read - began + searching, fitted - read - searching, time.perf_counter() - fitted
 
 
+def growth(costs: dict[tuple[int, int], tuple[float, float]]) -> Iterator[str]:
+    """How seconds and peak memory grow from each shape to the next, where only its length or its width is greater."""
+    for (small, before), (large, after) in pairwise(costs.items()):
+        if small < large and (small[0] == large[0] or small[1] == large[1]):
+            data, seconds, peak = np.prod(large) / np.prod(small), *np.divide(after, before)
+            axis = "columns" if small[0] == large[0] else "rows"
+            yield (
+                f"- {small[0]:,} x {small[1]:,} to {large[0]:,} x {large[1]:,}: {data:g} times the "
+                f"{axis}, {seconds:.2f} times the time, {peak:.2f} times the memory"
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--shapes", default=SHAPES, help="ROWSxCOLUMNS, with commas between")
@@ -89,11 +103,14 @@ def main() -> None:
         folder = given.folder or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         print("| Rows | Columns | Judged by | Seconds | Peak GB | Gini | Ridge's Gini |\n|---|---|---|---|---|---|---|")
+        costs = {}
         for shape in filter(None, given.shapes.split(",")):
             rows, width = map(int, shape.split("x"))
             seconds, peak, result = measure_fit(write_table(folder, rows, width), given.effort)
+            costs[rows, width] = seconds, peak
             ginis = " | ".join(f"{result['comparison'][name]['gini']:.3f}" for name in ("formula", "ridge"))
             print(f"| {rows:,} | {width:,} | {result['design']} | {seconds:.1f} | {peak:.2f} | {ginis} |", flush=True)
+        print("", *growth(costs), sep="\n")
         if given.overhead:
             search, rest, report = measure_overhead(write_table(folder, given.overhead, 20), given.effort)
             print(

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from sklearn.model_selection import train_test_split
 
-from experiments import benchmark, interfaces, peers, race_gplearn, race_operon, runner_speed, suite
+from experiments import benchmark, interfaces, peers, race_gplearn, race_operon, runner_speed, scale, suite
 from genmodel import experiment
 
 
@@ -80,6 +80,24 @@ def test_the_free_form_race(folder):
     pytest.importorskip("gplearn")
     runs, page = call(race_gplearn, folder, "--splits=1", "--population=30", "--generations=2")
     assert f"is {runs.seconds[1] / runs.seconds[0]:.1f} times as fast" in page
+
+
+def test_the_default_table_has_gplearn_beside_the_other_peers(folder, monkeypatch):
+    for package in ("gplearn", "lightgbm"):
+        pytest.importorskip(package)
+    monkeypatch.setitem(benchmark.SETTINGS, "gplearn", benchmark.SETTINGS["gplearn"] | {"population_size": 20})
+    for name in ("ebm", "operon", *benchmark.GROUPS["sizes"]):  # slow, and tested above
+        monkeypatch.setitem(benchmark.SETTINGS, name, {"method": "linear"})
+    runs, page = call(benchmark, folder, "--splits=1")
+    assert runs.setting.tolist()[-4:] == ["lightgbm", "ebm", "gplearn", "operon"] and "| gplearn" in page
+
+
+def test_growth_is_given_in_length_and_in_width():
+    costs = {(500, 20): (2, 1), (5000, 20): (8, 2), (5000, 40): (12, 3), (9000, 50): (1, 1)}
+    assert list(scale.growth(costs)) == [
+        "- 500 x 20 to 5,000 x 20: 10 times the rows, 4.00 times the time, 2.00 times the memory",
+        "- 5,000 x 20 to 5,000 x 40: 2 times the columns, 1.50 times the time, 1.50 times the memory",
+    ]
 
 
 def test_a_shortfall_is_beyond_noise_only_on_ten_splits():
