@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from genmodel.formula import Clause, Formula, Node, intervals, printing, shapes, spelling, sums
+from genmodel.formula.clause import Clauses
 from genmodel.formula.primitives import ATOM, COMPARISON, NEGATION, POWER, PRIMITIVES, PRODUCT, SUM
 from genmodel.formula.printing import Piece
 from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, fold, steps
@@ -25,7 +26,8 @@ _SYMBOLS = {
 
 def latex(formula: Formula, name: str = "score") -> str:
     """The formula and its clauses, to go in a maths environment."""
-    return _aligned([*_equation(name, formula.tree), *_clauses(formula)])
+    shown, listed = printing.annotated(formula.tree, formula.clauses)
+    return _aligned([*_equation(name, shown), *_clauses(formula, listed)])
 
 
 def write(request: "Request") -> str:
@@ -33,7 +35,11 @@ def write(request: "Request") -> str:
     for node in steps(formula.tree):
         if node.args and not {"latex", "formula"} & set(PRIMITIVES[node.op].spellings):
             raise spelling.unspelled(node.op, "latex")
-    lines = [line for name, tree in request.outputs.items() for line in _equation(name, tree)]
+    outputs, listed = request.outputs, formula.clauses
+    if not request.terms:
+        shown, listed = printing.annotated(formula.tree, listed)
+        outputs = dict.fromkeys(outputs, shown)
+    lines = [line for name, tree in outputs.items() for line in _equation(name, tree)]
     if request.calibrated:
         calibration = request.model.calibration
         line = _text(request.score_name)
@@ -43,7 +49,7 @@ def write(request: "Request") -> str:
         if request.model.binary:
             line = rf"\frac{{1}}{{1 + \exp\left(-\left({line}\right)\right)}}"
         lines.append(f"{_text(request.calibrated)} &= {line}")
-    return _aligned([*lines, *_clauses(formula, request.terms)]) + "\n"
+    return _aligned([*lines, *_clauses(formula, listed, request.terms)]) + "\n"
 
 
 def _aligned(lines: list[str]) -> str:
@@ -61,8 +67,8 @@ def _equation(name: str, tree: Node) -> list[str]:
     return [*lines[:-1], lines[-1] + (r"\big)" if wrapped else "")]
 
 
-def _clauses(formula: Formula, terms: bool = False) -> list[str]:
-    said = [_subject(subject, formula, terms) + _clause(clause) for subject, clause in formula.clauses.items()]
+def _clauses(formula: Formula, listed: Clauses, terms: bool = False) -> list[str]:
+    said = [_subject(subject, formula, terms) + _clause(clause) for subject, clause in listed.items()]
     known = intervals.bounds(formula.tree, formula.clauses)
     if any(node.op == "/" and shapes.spans_zero(known[node.args[1]]) for node in known):
         said.append(_text("a division by 0 gives 1"))
@@ -108,6 +114,8 @@ def _piece(node: Node, args: list[Piece]) -> Piece:
         listed = ", ".join(_text(level) or r"\emptyset" for level in levels)
         test = f"= {listed}" if len(levels) == 1 else rf"\in \{{{listed}\}}"
         return rf"\left[{_text(name)} {test}\right]", ATOM
+    if node.op == printing.NOTED:
+        return rf"\left({args[0][0]}{_clause(node.value)}\right)", ATOM
 
     primitive = PRIMITIVES[node.op]
     if (template := primitive.spellings.get("latex")) is None:

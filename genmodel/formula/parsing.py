@@ -52,6 +52,7 @@ def parse(text: str) -> tuple[Node, dict[Node, Clause]]:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text, self.nodes = text, 0
+        self.clauses: dict[Node, Clause] = {}
         self.token = self._scan(0)
 
     def formula(self) -> tuple[Node, dict[Node, Clause]]:
@@ -63,18 +64,19 @@ class _Parser:
         )
         if depth > MAX_DEPTH:
             raise GenmodelError(f"the formula is nested {depth:,} deep; the limit is {MAX_DEPTH}")
-        clauses: dict[Node, Clause] = {}
         more = self._accept("where")
         while more:
-            subject = tree if self._accept("score") else self._expression()
-            if subject in clauses:
-                self._fail("one clause for each subject")
-            self._expect(":")
-            clauses[subject] = self._clause()
+            self._note_clause(tree if self._accept("score") else self._expression())
             more = self._accept(";") and self.token.kind != "end"
         if self.token.kind != "end":
             self._fail("an operator or the end (a name with spaces goes in backticks)")
-        return tree, clauses
+        return tree, self.clauses
+
+    def _note_clause(self, subject: Node) -> None:
+        if subject in self.clauses:
+            self._fail("one clause for each subject")
+        self._expect(":")
+        self.clauses[subject] = self._clause()
 
     def _expression(self) -> Node:
         operands: list[Node] = []
@@ -105,7 +107,7 @@ class _Parser:
                 if self._at("in") or (self._at("=", "!=") and self._peek().kind == "level"):
                     reduce(COMPARISON)
                     operands.append(self._category_test(operands.pop()))
-                elif brackets and self._accept(")"):
+                elif brackets and self._at(")", ":"):
                     reduce(0)
                     self._close(pending.pop(), operands)
                     brackets -= 1
@@ -136,6 +138,9 @@ class _Parser:
             raise GenmodelError(f"the formula has too many nodes; the limit is {MAX_NODES:,}")
 
     def _close(self, bracket: Any, operands: list[Node]) -> None:
+        if self._at(":") and not bracket.function:
+            self._note_clause(operands[-1])
+        self._expect(")", ") (a part with a clause goes in brackets of its own)")
         given = len(operands) - bracket.base
         wanted = PRIMITIVES[bracket.function].arity if bracket.function else 1
         if given != wanted:

@@ -1,14 +1,16 @@
 """Trees and clauses to text. Parsing the text gives the same tree back."""
 
 import math
+from collections import Counter
 
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.primitives import ATOM, COMPARISON, KEYWORDS, NEGATION, POWER, PRIMITIVES, PRODUCT, SUM
 from genmodel.formula.sums import summands
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, Node, fold
+from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, Node, fold, walk
 
 Piece = tuple[str, int]  # text, and how tightly it binds
 _ONE_LINE = 72
+NOTED = ":"  # in a tree that is to be shown: its one argument, with the clause that is its value
 
 
 def number(value: float) -> str:
@@ -31,12 +33,27 @@ def show(tree: Node) -> str:
     return " ".join(_lines(tree))
 
 
+def annotated(tree: Node, clauses: Clauses) -> tuple[Node, Clauses]:
+    """The tree to show, and the clauses to list after it. A part that occurs once has its clause beside it."""
+    parts = {subject for subject in clauses if subject.args and subject != tree}
+    counts = Counter(node for node in walk(tree) if node in parts) if parts else {}
+    if not (once := {part for part, count in counts.items() if count == 1}):
+        return tree, clauses
+
+    def note(node: Node, args: list[Node]) -> Node:
+        shown = Node(node.op, tuple(args), node.value)
+        return Node(NOTED, (shown,), clauses[node]) if node in once else shown
+
+    return fold(tree, note), {subject: clause for subject, clause in clauses.items() if subject not in once}
+
+
 def document(tree: Node, clauses: Clauses) -> str:
-    """A whole formula: a long sum gets a line for each term, and every clause a line of its own."""
-    text = show(tree)
+    """A whole formula: a long sum gets a line for each term, and every listed clause a line of its own."""
+    shown, clauses = annotated(tree, clauses)
+    text = show(shown)
     if len(text) > _ONE_LINE:
         wrapped = tree.op == "exp"
-        text = "\n        ".join(_lines(tree.args[0] if wrapped else tree))
+        text = "\n        ".join(_lines(shown.args[0] if wrapped else shown))
         text = f"exp({text})" if wrapped else text
     if not clauses:
         return text if "\n" not in text else f"score = {text}"
@@ -68,6 +85,8 @@ def _piece(node: Node, args: list[Piece]) -> Piece:
         name, levels = node.value
         listed = ", ".join(map(level_text, levels))
         return f"{name_text(name)} {f'= {listed}' if len(levels) == 1 else f'in ({listed})'}", COMPARISON
+    if node.op == NOTED:
+        return f"({args[0][0]}: {clause_text(node.value)})", ATOM
     precedence = PRIMITIVES[node.op].precedence
     if precedence == ATOM:
         return f"{node.op}({', '.join(text for text, _ in args)})", ATOM

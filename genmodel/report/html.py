@@ -59,20 +59,21 @@ def _context(report: Report) -> dict[str, Any]:
         return Markup('<div class="plot {}" role="img" aria-label="{}">{}</div>').format(name, label, Markup(svg))
 
     result, formula = report.result, report.formula
+    shown, listed = printing.annotated(formula.tree, formula.clauses)
     return {
         "report": report,
         "result": result,
         "model": result.model,
         "binary": result.judged.binary,
         "plot": plot,
-        "lines": typeset.lines(formula.tree),
+        "lines": typeset.lines(shown),
         "exponential": sums.split(formula.tree).exponential,
         "clauses": [
             (
                 "score" if subject == formula.tree and subject.args else printing.show(subject),
                 printing.clause_text(clause),
             )
-            for subject, clause in formula.clauses.items()
+            for subject, clause in listed.items()
         ],
         "tests": any(node.op in (MEMBER, MISSING, *"<>=", "<=", ">=", "!=") for node in walk(formula.tree)),
         "meaning": _meaning(report),

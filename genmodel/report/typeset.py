@@ -48,6 +48,8 @@ def _leaf(node: Node) -> Piece:
 def _piece(node: Node, args: list[Piece]) -> Piece:
     if not args:
         return _leaf(node)
+    if node.op == printing.NOTED:
+        return Markup('({}<span class="cap">: {}</span>)').format(args[0][0], printing.clause_text(node.value)), ATOM
     bare, precedence = [markup for markup, _ in args], PRIMITIVES[node.op].precedence
     if node.op in _LAID_OUT:
         form, precedence = _LAID_OUT[node.op]

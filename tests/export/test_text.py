@@ -127,6 +127,11 @@ def test_latex_brackets_and_escapes():
     ]
 
 
+def test_latex_gives_a_capped_term_once():
+    text = latex(Formula.parse("2 * (a - b) where a - b: held to 0..1"))
+    assert text.splitlines()[1:-1] == [r"\text{score} &= 2 \cdot \left(\text{a} - \text{b}\text{: held to 0..1}\right)"]
+
+
 def test_tex_typesets_the_latex(require, tmp_path):
     require("tex")
     awkward = Formula.parse(r'`a_b{}\input$&#%^~ größe` + (k in ("\end{x}", "", "[1]")) where k: blank is "%}"')

@@ -37,6 +37,21 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(formula):
     np.testing.assert_array_equal(formula.evaluate(ROWS), alone)
 
 
+@pytest.mark.parametrize(
+    ("listed", "printed"),
+    [
+        ("1 + 2 * (a / b) where a / b: blank is 1, held to 0..3", "1 + 2 * (a / b: blank is 1, held to 0..3)"),
+        ("a + b - 1 where a + b: held to -1..2", "(a + b: held to -1..2) - 1"),
+        ("-log(a * b) where a * b: held to 1..2; log(a * b): blank is 0", "-(log((a * b: held to 1..2)): blank is 0)"),
+        ("(a: blank is 1) * b", "score = a * b\nwhere   a: blank is 1"),
+        ("(a * b: held to 0..1) + sin(a * b)", "score = a * b + sin(a * b)\nwhere   a * b: held to 0..1"),
+    ],
+)
+def test_a_part_that_occurs_once_has_its_clause_beside_it(listed, printed):
+    formula = Formula.parse(listed)
+    assert (str(formula), Formula.parse(printed)) == (printed, formula)
+
+
 def test_blocks_join_up():
     x = np.arange(2.5 * evaluation.BLOCK)
     np.testing.assert_array_equal(Formula.parse("2 * x")({"x": x}), 2 * x)
@@ -145,6 +160,9 @@ def test_depth():
         ("open(a)", "unknown function open"),
         ("1e999", "finite number"),
         ("a where b: blank is 1", "not a part"),
+        ("(a * b: held to 0..1) where a * b: blank is 0", "one clause for each"),
+        ("log(a * b: held to 1..2)", "brackets of its own"),
+        ("(a, b: held to 1..2)", "takes 1"),
         ("a where a: held to 2..1", "lower bound"),
         ('a + (a = "x")', "both as a number and as a category"),
     ],
