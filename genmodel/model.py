@@ -54,7 +54,7 @@ class Version:
     measures: dict[str, float] = field(default_factory=dict)  # on the training rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     """A `source` is a DataFrame, a file's path, an array, or a mapping from column names to columns or to cells."""
 
@@ -152,6 +152,10 @@ class Model:
 
     def __str__(self) -> str:
         return str(self.formula)
+
+    def __repr__(self) -> str:
+        target = "" if self.target is None else f" of {self.target}" + (f" = {self.event}" if self.binary else "")
+        return f"<Model{target}, {counted(self.formula.size, 'node')}>\n{self.formula}"
 
     def _ready(self, source: Any) -> dict[str, Any] | None:
         """The columns as they are, if the formula can take every one so and none has a new level."""

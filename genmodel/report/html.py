@@ -29,7 +29,10 @@ def page(report: Report) -> str:
 
 
 def fragment(report: Report) -> str:
-    """The page's body with its style, which touches nothing around it: for a notebook."""
+    """The page's body with its style, which touches nothing around it: for a notebook.
+
+    The style is scoped by an id, as a class would lose to Jupyter's own rules for tables and headings.
+    """
     return _templates().get_template("report.html").render(_context(report))
 
 

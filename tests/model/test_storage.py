@@ -28,6 +28,10 @@ def test_every_format_loads_and_scores_as_it_did(fixtures, number):
     np.testing.assert_allclose(model.pick("baseline").score(rows), expected["expected baseline"], rtol=1e-14)
 
 
+def test_a_model_shows_as_its_formula(model):
+    assert repr(model) == f"<Model of status = bad, {model.formula.size} nodes>\n{model.formula}"
+
+
 def test_saving_pickling_and_copying_keep_everything(model, tmp_path):
     model.save(tmp_path / "m.json")
     assert genmodel.load(tmp_path / "m.json") == pickle.loads(pickle.dumps(model)) == copy.deepcopy(model) == model

@@ -117,7 +117,7 @@ def test_a_notebook_gets_the_same_report_with_a_style_that_keeps_to_itself(resul
     assert shown in saved.read_text(encoding="utf-8")
     [style] = re.findall(r"<style.*?>(.*?)</style>", shown, re.DOTALL)
     selectors = [part.strip() for rule in re.findall(r"([^{}]+)\{", style) for part in rule.split(",")]
-    assert all(selector.startswith((".genmodel", "@media")) for selector in selectors)
+    assert all(selector.startswith(("#genmodel", "@media")) for selector in selectors)
 
 
 def test_the_curves_agree_with_the_decile_table(result):
