@@ -129,8 +129,8 @@ def _read(
         outcomes = tables.target(table, target[0], model.event, fitting=False).values
     rows = Rows(frame, outcomes, model.binary)
     if group is not None:
-        codes = pd.factorize(frame[group])[0]
-        rows = replace(rows, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))  # a blank stands alone
+        codes = pd.factorize(frame[group])[0]  # -1 for a blank, which is a group of its own
+        rows = replace(rows, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))
     if weight is None:
         return table.name, rows
     from genmodel.workflow.study import weights_of  # slow to import, as it brings in the baselines
