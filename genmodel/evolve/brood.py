@@ -11,7 +11,7 @@ from genmodel.evolve.sample import Sample
 from genmodel.formula import PRIMITIVES, Node
 from genmodel.formula.tree import COLUMN, CONSTANT
 
-_CACHE_BYTES = 32_000_000
+_CACHE_BYTES = 48_000_000
 _MOST_TREES = 8_000
 _MOST_SEEN = 200_000
 
@@ -29,9 +29,10 @@ class BroodSample(Sample):
         # By digest, since hashing a node is a Python call. Least recently used first.
         self._kept: OrderedDict[int, tuple[Node, Any]] = OrderedDict()
         self._seen: set[int] = set()
+        self._columns: dict[str, np.ndarray] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_kept": OrderedDict(), "_seen": set()}
+        return super().__getstate__() | {"_kept": OrderedDict(), "_seen": set(), "_columns": {}}
 
     def matrix(self, trees: Sequence[Node]) -> np.ndarray:
         if len(self._seen) > _MOST_SEEN:
@@ -39,16 +40,23 @@ class BroodSample(Sample):
         return super().matrix(trees)
 
     def values(self, tree: Node) -> Any:
-        if tree.op == CONSTANT:
-            return self.dtype(tree.value)
-        digest, args = tree.digest, tree.args
+        op, args, digest = tree.op, tree.args, tree.digest
+        if not args:
+            if op == CONSTANT:
+                return self.dtype(tree.value)
+            if op == COLUMN:
+                if (value := self._columns.get(tree.value)) is None:
+                    value = self._columns[tree.value] = super().__call__(tree)
+                return value
         if (kept := self._kept.get(digest)) and (kept[0] is tree or kept[0] == tree):
             self._kept.move_to_end(digest)
             return kept[1]
-        if len(args) == 2 and not (tree.op == "-" and args[0].op == COLUMN):
-            value = PRIMITIVES[tree.op].function(self.values(args[0]), self.values(args[1]))
+        if len(args) == 2 and not (op == "-" and args[0].op == COLUMN == args[1].op):
+            value = PRIMITIVES[op].function(self.values(args[0]), self.values(args[1]))
+        elif len(args) == 1:
+            value = PRIMITIVES[op].function(self.values(args[0]))
         else:
-            value = super().__call__(tree) if tree.op == COLUMN else self._compute(tree)
+            value = self._compute(tree)
         if digest in self._seen:
             self._kept[digest] = tree, value
             if len(self._kept) > self._room:

@@ -80,7 +80,7 @@ class FreeSearch:
     def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]:
         """Of trees that measure the same, only the smallest lives: copies would crowd out the rest."""
         known = {one.tree: one for one in individuals}
-        if len(self._scores) > 10 * len(individuals):
+        if len(self._scores) > (0 if self.scaled else 10) * len(individuals):  # ranking is dear enough to remember
             self._scores = {tree: self._scores[tree] for tree in known if tree in self._scores}
         self._score([tree for tree in known if tree not in self._scores])
         unique: dict[float, tuple[float, int, Individual]] = {}
@@ -102,15 +102,19 @@ class FreeSearch:
             20 + tree.size * (1.5 + rows / 8000) + rows / (800 if self.scaled else 45) for tree in trees
         )
         step = max(_BLOCK_CELLS // rows, 4)
+        hopeful = []
         for start in range(0, len(trees), step):
             batch = self.sample.matrix(block := trees[start : start + step])
             if not (self.scaled or (finite := np.isfinite(batch).all(axis=1)).all()):
                 batch, block = batch[finite], [tree for tree, ok in zip(block, finite) if ok]
             for tree, value in zip(block, self._judge(batch).tolist() if block else ()):
-                # Most children could not survive, and need no closer look.
+                # Many children could not survive, and need no closer look.
                 fit = (abs(value) if self.odd else value) - self.toll * tree.size >= self._bar
-                if fit and math.isfinite(value) and self.grammar.allows(tree):
-                    self._note(tree, value)
+                if fit and math.isfinite(value):
+                    hopeful.append((tree, value))
+        for tree, value in hopeful:  # apart from the arithmetic, which would push the grammar's tables out of the cache
+            if self.grammar.allows(tree):
+                self._note(tree, value)
 
     def _note(self, tree: Node, value: float) -> None:
         turned = self.odd and value < 0
