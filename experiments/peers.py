@@ -1,5 +1,6 @@
 """Other learners, as methods for the runner. None uses genmodel, so their stored runs outlast changes to it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,8 @@ def operon(trial: Trial, max_time: int = 10, prepared: bool = True, **options: A
     """
     from pyoperon.sklearn import SymbolicRegressor
 
-    prepare = preparation().fit(trial.frame).transform if prepared else pd.DataFrame.to_numpy
+    # Operon refuses the read-only view that `to_numpy` gives.
+    prepare = preparation().fit(trial.frame).transform if prepared else partial(pd.DataFrame.to_numpy, copy=True)
     settings = {
         "allowed_symbols": OPERON_SYMBOLS,
         "objectives": ["r2", "length"],

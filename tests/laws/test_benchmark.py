@@ -1,9 +1,11 @@
 import pytest
 from click.testing import CliRunner
 
+from experiments import peers
 from experiments.laws.__main__ import main
 from experiments.laws.equations import Equation
 from genmodel import Formula
+from genmodel.runner import Trial
 
 LAW = Equation("wave", Formula.parse("a * (1 - cos(2 * pi * b))"), {"a": (1, 2), "b": (1, 2)})
 
@@ -30,3 +32,11 @@ def test_the_benchmark_reports_what_is_recovered_and_what_is_missed(tmp_path):
     result = CliRunner().invoke(main, [str(file), *options])
     assert result.exit_code == 0, result.output
     assert "Missed by genmodel: rough." in (tmp_path / "two_exact_1s_genmodel.md").read_text()
+
+
+def test_operon_scores_unprepared_columns_as_its_formula_does():
+    pytest.importorskip("pyoperon")
+    frame, target = LAW.rows(200, 10)
+    options = {"generations": 3, "population_size": 100, "allowed_symbols": "add,mul,constant,variable"}
+    fitted = peers.operon(Trial("wave", frame, target, False), 1, prepared=False, **options)
+    assert fitted.score(frame) == pytest.approx(Formula.parse(fitted.formula).evaluate(frame), abs=1e-3)
