@@ -1,5 +1,7 @@
 """The DEAP toolbox, and one round of selection and variation with it."""
 
+from operator import methodcaller
+
 from deap import base
 
 from genmodel.errors import GenmodelError
@@ -14,7 +16,7 @@ class Breeder:
         self.variation, self.crossover = variation, evolution.crossover
         self.count, self.brood = evolution.population or population, brood
         self.toolbox = toolbox = base.Toolbox()
-        toolbox.register("clone", Individual.__deepcopy__)
+        toolbox.register("clone", methodcaller("__deepcopy__"))
         toolbox.register("select", variation.select, tournsize=evolution.tournament)
         toolbox.register("mate", variation.mate)
         toolbox.register("mutate", variation.mutate)

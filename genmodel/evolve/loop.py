@@ -1,4 +1,4 @@
-"""The evolution loop. One loop serves both fitnesses: what a term adds to a sum, and a measure of one free tree."""
+"""The evolution loop. One loop serves every kind of individual: terms of a sum, candidate laws, and free trees."""
 
 import gc
 import time

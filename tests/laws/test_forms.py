@@ -1,15 +1,23 @@
+import copy
 import math
+import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from deap import gp
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from genmodel import Formula
+from genmodel.evolve.data import Data
+from genmodel.evolve.genes import tree_of
 from genmodel.evolve.laws.algebra import algebra
+from genmodel.evolve.laws.candidate import Draft, Spelling
 from genmodel.evolve.laws.fitting import Problem
 from genmodel.evolve.laws.form import FUNCTIONS, Circuit, Columns, Factor, monomial, released
 from genmodel.evolve.laws.library import Library, Screen
-from genmodel.evolve.laws.measurements import Grain, evaluated
+from genmodel.evolve.laws.measurements import Grain, Measurements, evaluated
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.waves import Periodogram
 from genmodel.evolve.laws.writing import Writer
@@ -19,6 +27,7 @@ from genmodel.formula.tree import column
 
 X = np.random.default_rng(0).uniform([[0.5], [0.5], [-1]], [[1.5], [1.2], [1]], (3, 200))
 COLUMNS = Columns(X)
+SPELLING = Spelling(Measurements(Data(pd.DataFrame(dict(zip("abc", X))), X[0], None, False, None, 0), "abc"))
 
 monomials = st.builds(
     lambda a, b, c, scale: monomial(np.array([a, b, c], float), scale),
@@ -76,6 +85,26 @@ def test_the_jacobian_is_that_of_small_steps(form):
 def test_writing_a_form_keeps_its_values(form):
     values = tame(Circuit(form, COLUMNS))
     np.testing.assert_allclose(evaluated(written(form), dict(zip("abc", X))), values, rtol=1e-6, atol=1e-8)
+
+
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
+@given(forms)
+def test_a_candidates_genes_spell_its_form_and_read_back_as_it(form):
+    values = tame(Circuit(form, COLUMNS))
+    genes = list(SPELLING.candidate(Draft(form)))
+    np.testing.assert_allclose(evaluated(tree_of(genes), dict(zip("abc", X))), values, rtol=1e-6, atol=1e-8)
+    read = SPELLING.form(tree_of(genes))
+    np.testing.assert_allclose(Circuit(read, COLUMNS).now() if read else 0, values, rtol=1e-6, atol=1e-8)
+
+
+def test_a_candidate_forgets_its_form_when_its_genes_change():
+    parent = SPELLING.candidate(Draft((monomial(np.array([2.0, -1, 0]), 3),)))
+    child = copy.deepcopy(parent)
+    assert child.memory is parent.memory and pickle.loads(pickle.dumps(child)).memory.form[0].values[0] == 3
+    child[child.searchSubtree(len(child) - 1)] = [gp.Terminal(4.0, False, object)]
+    assert child.memory is None and parent.memory
+    assert SPELLING.form(child.tree)[0].values.tolist() == [3, 2, 4, 0]
+    assert SPELLING.form(Formula.parse("max(a, 1) * b").tree) == ()
 
 
 @pytest.mark.parametrize(

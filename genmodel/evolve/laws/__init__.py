@@ -1,4 +1,4 @@
-"""Seeds and constant tuning for tables that follow a law."""
+"""For tables that follow a law: whole formulas as individuals, with their seeds, mutations and constant tuning."""
 
 from genmodel.evolve.laws.course import LawSearch
 from genmodel.evolve.laws.signs import suspects
@@ -9,6 +9,6 @@ from genmodel.formula import Node
 
 
 def sum_search(variation: Variation, options: Options, start: Node | None) -> SumSearch:
-    """The course for a sum of terms. Only a table that shows signs of a law pays for the pursuit of one."""
+    """Only on a table that shows signs of a law does the population get candidate laws beside its terms."""
     names = [] if isinstance(options.objective, Objective) else suspects(variation.grammar.data)
     return LawSearch(variation, options, start, names) if names else SumSearch(variation, options, start)

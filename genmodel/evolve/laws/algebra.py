@@ -9,7 +9,7 @@ import numpy as np
 
 from genmodel.evolve.laws.form import FUNCTIONS, Circuit, Columns, Form
 from genmodel.evolve.laws.numbers import fraction
-from genmodel.formula.tree import CONSTANT, Node
+from genmodel.formula.tree import CONSTANT, Node, call
 
 _ODD, _EVEN = ("sin", "tanh", "asin"), ("cos", "abs")
 
@@ -68,7 +68,9 @@ def parsed(tree: Node, leaves: list[Node]) -> Sum:
     if tree.op in ("*", "/") or (tree.op == "^" and tree.args[1].op == CONSTANT):
         powers = {"*": (1, 1), "/": (1, -1)}.get(tree.op) or (tree.args[1].value,)
         return total([product(1, [(Base("sum", parsed(arg, leaves)), p) for arg, p in zip(tree.args, powers)])])
-    if tree.op in FUNCTIONS:
+    if tree.op == "sqrt":
+        return parsed(call("^", tree.args[0], 0.5), leaves)
+    if tree.op in FUNCTIONS or tree.op == "abs":
         return total([product(1, [(Base(tree.op, parsed(tree.args[0], leaves)), 1)])])
     if tree not in leaves:
         leaves.append(tree)
@@ -121,8 +123,8 @@ def product(scale: float, powers: Iterable[tuple[Base, float]]) -> Product:
                     waiting.append((Base("sum", term.powers[0][0].terms), term.scale))
                 else:
                     exponent.append(term)
-        elif op in FUNCTIONS and not any(term.powers for term in terms):
-            scale *= _raised(FUNCTIONS[op].value(sum(term.scale for term in terms)), power)
+        elif op != "column" and not any(term.powers for term in terms):
+            scale *= _raised((abs if op == "abs" else FUNCTIONS[op].value)(sum(term.scale for term in terms)), power)
         elif op == "sum" and len(terms) == 1 and (power % 1 == 0 or _has_roots(terms[0])):
             scale *= _raised(terms[0].scale, power)
             waiting += [(inner, own * power) for inner, own in terms[0].powers]

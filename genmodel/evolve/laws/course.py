@@ -1,142 +1,120 @@
-"""The search for a sum of terms, on a table that may follow a law."""
+"""The search for a sum of terms, on a table that may follow a law: whole candidate laws live among the terms."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from genmodel.evolve.budget import Budget
-from genmodel.evolve.finish import guards
-from genmodel.evolve.grammar import plain
+from genmodel.evolve.genes import Individual
 from genmodel.evolve.islands import Offshoot
-from genmodel.evolve.laws.evolved import exact_sum
-from genmodel.evolve.laws.fitting import Problem
+from genmodel.evolve.laws.bench import Bench
+from genmodel.evolve.laws.candidate import Candidate
+from genmodel.evolve.laws.examiner import Examiner
+from genmodel.evolve.laws.fitness import LawFitness
+from genmodel.evolve.laws.front import guarded, with_law
 from genmodel.evolve.laws.measurements import Grain, Measurements
-from genmodel.evolve.laws.pursuit import Law, Pursuit
+from genmodel.evolve.laws.seeds import SOWINGS, sown, terms_of
 from genmodel.evolve.laws.signs import is_smooth
-from genmodel.evolve.laws.writing import digits_in
+from genmodel.evolve.laws.variation import LawVariation
 from genmodel.evolve.likelihood import Likelihood
 from genmodel.evolve.options import Options
-from genmodel.evolve.sample import Sample
 from genmodel.evolve.summed import SumSearch
 from genmodel.evolve.variation import Variation
-from genmodel.formula import Clause, Formula, Node, sums
-from genmodel.formula.simplify import simplify
-from genmodel.formula.tree import call, columns_of, walk
+from genmodel.formula import Formula, Node
 
-_TRIAL = 0.3  # the share of the budget in which laws come first, however they fare
-_LAST = 0.9
-_SLICE = 150_000  # the most work between two generations
-_MOMENT = 500_000
-_COMPARED_ROWS = 20_000
-_NODE_PRICE = 1.5  # nats, for each node and each digit
+_ROWS = (400, 1600)  # that candidates are judged on: the second only where noise hides what is left to find
+_PLACES = 1 / 2  # of the population, for candidates at their best
+_BRIEF = 2.0  # seconds: a smaller budget affords fewer places, since a candidate costs what fifty terms do
+_FEW = 0.25  # of those places: so few candidates are seldom parents
+_TRIAL = 0.1  # of the budget: candidates that trail the sum lose half of their places in each such span
+_PATIENCE = 8  # generations without a better candidate
+_GRACE = 4  # generations in which a long exact law may give way to a shorter
 
 
 class LawSearch(SumSearch):
-    """Each generation also takes a few steps towards a law. Its parts join the population; an exact one ends it all."""
-
     def __init__(self, variation: Variation, options: Options, start: Node | None, names: Sequence[str]) -> None:
         measurements = Measurements(variation.grammar.data, names)
         self.computed = Grain(measurements.y, 1).computed
         self.additive = self.computed and is_smooth(measurements)
-        super().__init__(variation, options, start)
-        self.primitives = frozenset(variation.grammar.ops) | ({"asin"} if options.primitives is None else set())
-        self.pursuit = Pursuit(measurements, self.primitives)
-        self.credit = self.mark = 0.0
-        self.pace = 1.0
-        self.sown = 0
-        self.evolved: Law | None = None
-        self.examined: tuple[Node, ...] = ()
+        self.examiner = examiner = Examiner(measurements, variation.grammar, options)
+        most = examiner.problem.count - examiner.problem.count // 5  # some rows are always left to check a law on
+        sizes = sorted({min(rows, most) for rows in _ROWS})
+        self.benches = [Bench(measurements, rows, examiner.primitives) for rows in sizes]
+        self.laws = LawFitness(self.benches.pop(0))
+        super().__init__(LawVariation(variation, self.laws), options, start)
+        seconds = options.max_time or self.budget(self.data.count) * options.effort / 1e6
+        self.places = _PLACES * (1 if options.evolution.generations else min(seconds / _BRIEF, 1))
+        self.share = 1.0  # of the candidates' places, that they now hold
+        self.sowings = self.waited = 0
+        self.heirs: list[Node] = []  # the parts of a new leading candidate
 
     def kind(self) -> type[Likelihood]:
         """A computed target with little noise is more likely a plain sum than `exp` of one, however skewed."""
         return Likelihood if self.additive else super().kind()
 
-    def advance(self, done: float) -> bool:
-        pursuit = self.pursuit
-        if self.mark:  # the first generation is left alone, so that there is always a formula
-            self.pace = self._pace(done)
-            self.credit = min(self.credit + (self.work - self.mark) * self.pace, _SLICE)
-        while self.credit > 0 and not pursuit.over and (done < _LAST or pursuit.waiting or pursuit.submit(1)):
-            before = pursuit.work
-            pursuit.step()
-            self.credit -= pursuit.work - before + 20
-            self.variation.sample.work += pursuit.work - before
-        self._examine()
-        self.mark = self.work + 1
-        law = self._law()
-        # The population's own law waits a moment, in case the pursuit has a shorter one.
-        settled = pursuit.over or (law is self.evolved and (pursuit.work > _MOMENT or done > _TRIAL))
-        return bool(law and law.exact and settled) or super().advance(done)
-
-    def _examine(self) -> None:
-        """Whenever the sum of terms comes near the limit of float32, see whether it is exact in float64."""
-        best = self.fitness.best
-        near = best.loss < 1e-4 * self.fitness.empty.loss and not self.fitness.likelihood.exponential
-        if near and best.terms != self.examined:
-            self.examined = best.terms
-            self.variation.sample.work += 500 * sum(term.size for term in best.terms)
-            tree = exact_sum(self.data, best.terms, self.primitives)
-            if tree and self._allows(tree) and not (self.evolved and self.evolved.tree.size <= tree.size):
-                self.evolved = Law(tree, 0, 0, exact=True, white=True, polished=True)
-
-    def _pace(self, done: float) -> float:
-        """The work on laws for each unit of work on terms: much while a law is in sight, little once none is."""
-        laws, terms = self.pursuit.laws, self.fitness.best.loss / self.fitness.empty.loss
-        if laws and laws[-1].white and laws[-1].unexplained > 0.02:  # such noise hides a law's finer points anyway
-            return 0.5
-        if done < _TRIAL or not laws or laws[-1].unexplained < 2 * terms:
-            return 12
-        return (6 if self.computed else 1.5) if terms < 0.03 else 0.2
-
-    def _is_noisy(self) -> bool:
-        return (self.pursuit.over or self.pace < 1) and super()._is_noisy()
-
-    def offshoot(self) -> Offshoot | None:
-        return super().offshoot() if self.pursuit.over else None
-
-    def seeds(self) -> list[Node]:
-        """The newest law's terms and brackets; for a sum inside `exp`, their logarithms."""
-        seeds, laws = super().seeds(), self.pursuit.laws
-        if len(laws) > self.sown:
-            self.sown, tree = len(laws), simplify(self.data.adopted(laws[-1].tree))
-            parts = [term for _, term in sums.split(tree).terms] + [node for node in walk(tree) if node.args][:12]
-            if self.fitness.likelihood.exponential:
-                parts = [call("log", part) for part in parts]
-            seeds += [plain(part) for part in dict.fromkeys(parts) if columns_of(part)]
+    def seeds(self) -> list[Any]:
+        """Those of any sum, the parts of the newest law as terms, and candidates from the next direct regressions."""
+        seeds: list[Any] = super().seeds() + self.heirs
+        if self.sowings < len(SOWINGS) and self.share > _FEW:
+            seeds += sown(SOWINGS[self.sowings], self.laws.bench)
+            self.sowings += 1
         return seeds
 
-    def _law(self) -> Law | None:
-        """The pursuit's best that the options allow, unless the population has an exact one that is smaller."""
-        law = next((law for law in reversed(self.pursuit.laws) if law.polished and self._allows(law.tree)), None)
-        return (
-            law if not self.evolved or (law and law.exact and law.tree.size <= self.evolved.tree.size) else self.evolved
-        )
+    def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Any], count: int) -> list[Individual]:
+        """Candidates are judged as whole formulas and fill the places that they have earned; terms have the rest."""
+        candidates = [one for one in (*individuals, *seeds) if isinstance(one, Candidate)]
+        individuals, seeds = ([one for one in some if not isinstance(one, Candidate)] for some in (individuals, seeds))
+        candidates = self.laws.survivors(candidates, round(self.share * self.places * count))
+        terms = super().survivors(individuals, seeds, count - len(candidates))
 
-    def _allows(self, tree: Node) -> bool:
-        options, grammar = self.options, self.variation.grammar
-        return (
-            tree.size <= options.max_nodes
-            and 0 < len(sums.split(tree).terms) <= (options.max_terms or options.max_nodes)
-            and all(node.op in self.primitives for node in walk(tree) if node.args)
-            and (not grammar.trends or grammar.sign(self.data.adopted(tree)) in (0, 1))
-        )
+        self._examine()
+        for problem in (self.laws.problem, self.examiner.problem):
+            self.variation.sample.work += problem.work
+            problem.work = 0.0
+        return [*terms, *candidates]
 
-    def _formula(self, law: Law) -> Formula:
-        """An exact law is bare, unless it must stay monotone; any other is held to the training range."""
-        data = self.data
-        clauses = data.clauses(law.tree)
-        if law.exact and not self.variation.grammar.trends:
-            filled = {leaf: data.frame[leaf.value].hasnans for leaf in clauses}
-            kept = {leaf: Clause(own.origin, own.fill if filled[leaf] else None) for leaf, own in clauses.items()}
-            return Formula(law.tree, {leaf: own for leaf, own in kept.items() if own != Clause()})
-        tree = data.adopted(law.tree)
-        whole = guards(Sample(data, 25 * _COMPARED_ROWS, np.float64), tree).get(data.spelled_out(tree))
-        return Formula(law.tree, clauses | ({law.tree: whole} if whole and law.tree.args else {}))
+    def _examine(self) -> None:
+        """See whether this generation's best candidate, or the sum of terms, is a law on all the rows."""
+        examiner, fitness, exponential = self.examiner, self.fitness, self.fitness.likelihood.exponential
+        leader = examiner.try_form(self.laws.contender) if self.laws.contender else None
+        self.heirs = terms_of(leader.tree, self.data, exponential) if leader else []
+        if fitness.best.loss < 1e-4 * fitness.empty.loss and not exponential:  # near the limit of float32
+            examiner.try_sum(fitness.best.terms)
+
+    def advance(self, done: float) -> bool:
+        law, leader = self.examiner.law, self.examiner.leader
+        if law and law.exact:
+            self.waited += 1
+            if law.plain or self.waited > _GRACE or done > 0.8:
+                return True
+        elif leader and leader.white and self.laws.stalls >= _PATIENCE and self.share > _FEW and self.benches:
+            self.laws.move_to(self.benches.pop(0))
+            self.sowings = 0
+        self.share = min(self._earned(done), 1)
+        return super().advance(done)
+
+    def _earned(self, done: float) -> float:
+        """The share of their places that the candidates keep, by how their best compares with the sum of terms."""
+        if not (leader := self.examiner.leader):
+            return 0.5 ** (done / _TRIAL - 1)
+        terms, unexplained = self.fitness.best.loss / self.fitness.empty.loss, leader.unexplained + 1e-30
+        lead = (terms / unexplained) ** 4
+        if leader.white:  # only finer points are left to find, and much noise hides those
+            return min(lead, 0.005 / unexplained, 1) * max(1 - self.laws.stalls / (2 * _PATIENCE), 0)
+        noiseless = self.computed and terms < 0.03  # then a law is there to be found, however well the sum mimics it
+        return max(lead / 2, 0.5 ** (done / _TRIAL - 1), 0.8 * noiseless)
+
+    def _is_noisy(self) -> bool:
+        return self.share <= _FEW and super()._is_noisy()
+
+    def offshoot(self) -> Offshoot | None:
+        return super().offshoot() if self.share <= _FEW else None
 
     def best(self) -> Formula:
         with np.errstate(all="ignore"):
-            law = self._law()
-            return self._formula(law) if law and law.exact else self._front([super().best()])[-1]
+            law = self.examiner.law
+            return guarded(law, self.variation.grammar) if law and law.exact else self._front([super().best()])[-1]
 
     def results(self, budget: Budget) -> tuple[Formula, list[Formula]]:
         chosen, evolved = super().results(budget)
@@ -144,22 +122,6 @@ class LawSearch(SumSearch):
         return (chosen, evolved) if front is evolved else (front[-1], front)
 
     def _front(self, evolved: list[Formula]) -> list[Formula]:
-        """If the law is the better account of the rows, it and the smaller formulas; else the front as it was."""
-        law = self._law()
-        if not law or not (law.exact or self.options.objective in ("likelihood", "mse")):
-            return evolved
-        formula, sample = self._formula(law), Sample(self.data, _COMPARED_ROWS, np.float64)
-        rows, problem = self.data.frame.iloc[sample.rows], Problem(sample.target[None], sample.target, sample.weights)
-
-        def standing(one: Formula) -> tuple[float, float]:
-            values = one.evaluate(rows)
-            misses = (values - sample.target) / problem.typical * problem.root_weights
-            return problem.judged((), values).misfit + _NODE_PRICE * (one.size + digits_in(one.tree)), float(
-                misses @ misses
-            )
-
-        (length, squares), (rival, rival_squares) = standing(formula), standing(evolved[-1])
-        # The larger formula may owe a little of its fit to the noise.
-        if not (law.exact or (length < rival and squares < rival_squares * (1.05 + evolved[-1].size / sample.count))):
-            return evolved
-        return [*(one for one in evolved if one.size < formula.size and standing(one)[1] > squares), formula]
+        law = self.examiner.law
+        wanted = law and (law.exact or self.options.objective in ("likelihood", "mse"))
+        return with_law(evolved, law, self.variation.grammar) if law and wanted else evolved

@@ -9,6 +9,7 @@ from genmodel.evolve.laws.form import Circuit, Columns, Form, walk
 from genmodel.evolve.laws.numbers import EXPONENT_COSTS, identified
 
 FLOOR = 1e-12  # a relative error below this is the arithmetic's own
+EXACT = 1e-9  # and one below this is no misfit
 _TERM_COST = 1.5
 _FUNCTION_COST = 3.0
 
@@ -72,7 +73,10 @@ class Problem:
             ridge, before = np.diag(gram.diagonal() + 1e-200), loss
             self.work += 20 + circuit.cost + rows.size / 500
             for _ in range(6):
-                trial = circuit.moved(theta, np.linalg.solve(gram + damping * ridge, pull))
+                try:
+                    trial = circuit.moved(theta, np.linalg.solve(gram + damping * ridge, pull))
+                except np.linalg.LinAlgError:  # values that overflow
+                    break
                 tried = circuit(trial)
                 misses = self.residual(tried, knee)
                 self.work += 25 + circuit.cost

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+_STEEPEST = 20
+
 
 class Function(NamedTuple):
     value: Callable[[Any], Any]
@@ -92,6 +94,15 @@ def walk(form: Form) -> Iterator[Term]:
         yield term
         for factor in term.factors:
             yield from walk(factor.terms)
+
+
+def parts(form: Form) -> int:
+    """A form's size: terms that have exponents to fit, and factors with none such inside."""
+    return sum(
+        bool(term.loose[1 : 1 + term.width].any())
+        + sum(not any(part.loose[1 : 1 + part.width].any() for part in inner) for _, inner in term.factors)
+        for term in walk(form)
+    )
 
 
 def rebuilt(form: Form, change: Callable[[int, Term], Sequence[Term]]) -> Form:
@@ -204,6 +215,18 @@ class Circuit:
     def now(self) -> np.ndarray:
         """The values at the form's own parameters."""
         return self(self.theta)
+
+    def is_wild(self) -> bool:
+        """A wave too fast for the rows is an alias of a slower one, and a huge exponent is a threshold in disguise."""
+        self.now()
+        return any(
+            np.abs(term.values[1:]).max() > _STEEPEST
+            or any(
+                op in ("sin", "cos") and np.ptp(angle) > 2 * len(angle)
+                for (op, _), (angle, _, _) in zip(term.factors, inner)
+            )
+            for term, inner in zip(self.terms, self.inner)
+        )
 
     def _sum(self, sites: list[int]) -> np.ndarray:
         return sum((self.values[site] for site in sites[1:]), self.values[sites[0]])

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.laws.fitting import Fitted, Problem
+from genmodel.evolve.laws.bench import Bench
+from genmodel.evolve.laws.fitting import EXACT, Fitted
 from genmodel.evolve.laws.form import (
     FUNCTIONS,
     Circuit,
@@ -19,9 +21,8 @@ from genmodel.evolve.laws.form import (
     replaced,
     walk,
 )
-from genmodel.evolve.laws.library import Library, Screen, best
+from genmodel.evolve.laws.library import Screen, best
 from genmodel.evolve.laws.redundancy import shrunk
-from genmodel.evolve.laws.waves import Periodogram
 
 _SIZES = np.geomspace(0.05, 12, 12)  # of an argument's median
 _SHARES = np.array([0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.98])  # of the way to a pole, for its largest value
@@ -56,7 +57,16 @@ _SHAPES = (
 Proposal = tuple[float, Hashable, Callable[[], Form]]  # its saving, its kind, and how to make it
 
 
-def directions(form: Form) -> list[np.ndarray]:
+def growths(bench: Bench, parent: Fitted, leader: Form) -> list[Form]:
+    """In the order in which to try them. A form that fits to the last digit can only shrink."""
+    smaller = list(shrunk(released(parent.form)))
+    if parent.error < EXACT:
+        return smaller
+    growth = Growth(bench, parent, _directions(leader)[:6])
+    return [form for turn in zip_longest(growth.screened(), growth.others(), smaller) for form in turn if form]
+
+
+def _directions(form: Form) -> list[np.ndarray]:
     """The exponents of the monomials inside functions, rounded to small whole numbers in the same proportions."""
     inner = [part.powers for term in walk(form) for _, terms in term.factors for part in terms if part.loose[1]]
     ratios = [powers / np.abs(powers).max() for powers in inner if np.abs(powers).max() > 0.05]
@@ -64,23 +74,21 @@ def directions(form: Form) -> list[np.ndarray]:
 
 
 class Growth:
-    def __init__(
-        self, problem: Problem, library: Library, periodogram: Periodogram, parent: Fitted, hints: list[np.ndarray]
-    ) -> None:
+    def __init__(self, bench: Bench, parent: Fitted, hints: list[np.ndarray]) -> None:
         """`hints` are monomials that have served other forms as arguments."""
+        problem = bench.problem
         self.hints = np.array(hints).reshape(-1, problem.columns.width)
-        self.bends = (library.powers @ problem.columns.centred) ** 2
-        self.problem, self.library, self.periodogram = problem, library, periodogram
+        self.problem, self.library = problem, bench.library
+        self.periodogram, self.products = bench.periodogram, bench.products
         self.form, self.unit = released(parent.form), one(problem.columns.width)
         self.circuit = circuit = Circuit(self.form, problem.columns)
         self.values = circuit.now()
         self.slope = problem.slope(self.values, parent.knee)
         rows = np.nan_to_num(circuit.jacobian(self.slope), posinf=0, neginf=0)
         self.screen = Screen(rows, problem.residual(self.values, parent.knee))
-        self.squares = library.addends**2
 
-    def forms(self) -> list[Form]:
-        """The few best mutations of each kind, then those that no screen can judge."""
+    def screened(self) -> list[Form]:
+        """The few best mutations of each kind, by what they promise to save."""
         circuit, form = self.circuit, self.form
         proposals: list[Proposal] = []
         for site, term in enumerate(circuit.terms):
@@ -99,7 +107,16 @@ class Growth:
             if taken[kind] <= 2 and saving > (top * 0.6 if isinstance(kind, Shape) else 0):
                 forms.append(make())
         self.problem.work += self.screen.work + 120 * len(forms)
-        return [*forms, *self._waves(), *self._wrapped(), *self._flipped(), *shrunk(form)]
+        return forms
+
+    def others(self) -> Iterator[Form]:
+        """Those that the screen cannot judge. One product's next factor shows best in the logarithm."""
+        yield from self._waves()
+        if len(self.form) == 1:
+            yield from self.products.with_atoms(self.form[0].factors, 2)
+            yield from self.products.with_waves(self.form[0].factors, self.periodogram)
+        yield from self._wrapped()
+        yield from self._flipped()
 
     def _added(self, site: int, term: Term, lever: np.ndarray) -> Iterator[Proposal]:
         """A new term beside this one: on its own, or as a multiple of this one, or of it times one of its factors."""
@@ -116,7 +133,7 @@ class Growth:
                 if term.factors[j].op in ("sin", "cos", "log"):
                     bases.append(("again", term._replace(values=values, odd=odd), circuit.values[site] * value))
         for kind, base, values in bases:
-            savings, weights = self.screen(self.library.addends, lever * values, self.squares)
+            savings, weights = self.screen(self.library.addends, lever * values, self.library.squares)
             count = len(self.library.powers)
             for i in [*best(savings[:count], 2), *(count + i for i in best(savings[count:], 2))]:
                 new = self.library.addend(i, base, 1e-3 * weights[i])
@@ -132,7 +149,7 @@ class Growth:
         savings, weights = self.screen(library.atom_logs, pull)
         for i in (i for i in best(savings, 3) if library.atoms[i].op != "exp"):
             yield savings[i], "atom", partial(times, library.atoms[i], 1e-3, library.atom_logs[i])
-        savings, weights = self.screen(library.addends, pull, self.squares)
+        savings, weights = self.screen(library.addends, pull, self.library.squares)
         for i in best(savings[count : count + len(library.atoms)], 2):
             values = library.atom_values[i] * pull
             scaled = term.scaled(values @ pull / (values @ values))
@@ -141,7 +158,7 @@ class Growth:
             for i in [*best(savings[:count], 1), *(count + i for i in best(savings[count:], 1))]:
                 factor = Factor("exp", (library.addend(i, self.unit, 1e-3 * weights[i]),))
                 yield savings[i], ("exp", i < count), partial(put, term.times(factor))
-        chosen = best(savings[:count], 5) + best(self.screen(self.bends, pull)[0], 3)
+        chosen = best(savings[:count], 5) + best(self.screen(library.bends, pull)[0], 3)
         powers = np.vstack([library.powers[chosen], self.hints])
         powers = np.unique(np.vstack([powers, -powers]), axis=0)
         values = self.problem.columns.monomials(powers)
@@ -152,9 +169,9 @@ class Growth:
             scales = shape.sign * (_SHARES * shape.pole / tops if shape.pole else _SIZES / medians)
             offsets = np.broadcast_to(shape.shift - shape.centred * scales * medians, scales.shape)
             arguments = (scales[:, :, None] * values[:, None] + offsets[:, :, None]).reshape(scales.size, -1)
-            logs = np.log(np.abs(FUNCTIONS[shape.op].value(arguments)))
+            logs = np.log(np.abs(FUNCTIONS[shape.op].value(arguments.astype(np.float32)))).astype(float)
             savings, weights = self.screen(logs, pull)
-            self.screen.work += 60 + arguments.size / 60
+            self.screen.work += 60 + arguments.size / 150
             for given in shape.powers:
                 power = np.clip(weights, -4, 4) if given is None else np.full(len(weights), given)
                 kept = np.nan_to_num(savings * (1 - (1 - power / weights) ** 2)).reshape(scales.shape)

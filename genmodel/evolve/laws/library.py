@@ -45,6 +45,7 @@ class Library:
         self.gaps = [i for i, (op, terms) in enumerate(self.atoms) if op == "sum" and terms[1].values[0] < 0]
         # What may be added to a sum: each monomial, each atom, and each difference squared.
         self.addends = np.vstack([self.monomials, self.atom_values, self.atom_values[self.gaps] ** 2])
+        self.squares, self.bends = self.addends**2, (self.powers @ columns.centred) ** 2
         self.cost = 4 * len(powers) + 60 * len(atoms) + self.addends.size / 100
 
     def values(self, atom: Factor) -> np.ndarray:

@@ -74,9 +74,9 @@ class Products:
             more = factors + (() if factors else angle.factors)
             angles, screen = _RATES[:, None] * Circuit((angle,), self.columns).now(), self._screen(more)
             for op in sorted({"sin", "cos"} & self.library.ops):
-                savings = screen(np.log(FUNCTIONS[op].value(angles) ** 2 + 1e-3), self.weights)[0]
+                savings = screen(np.log(FUNCTIONS[op].value(angles.astype(np.float32)) ** 2 + 1e-3), self.weights)[0]
                 yield self.fitted((*more, Factor(op, (angle.scaled(_RATES[savings.argmax()]),))))
-            self.problem.work += screen.work + angles.size / 25
+            self.problem.work += screen.work + angles.size / 100
 
     def prefactor(self) -> np.ndarray:
         """The exponents of the columns that only scale the target: log|y| is straight in their logarithms."""

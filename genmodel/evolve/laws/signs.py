@@ -43,9 +43,8 @@ def suspects(data: Data) -> list[str]:
         return some.names
     if len(some.names) <= 3 and likeness(_scaled(some.x), _scaled(some.y)) > 1 - 2 * _SMOOTH:
         return some.names
-    if len(some.y) >= 100 and len(some.names) <= (8 if computed else 3) and _oscillates(some, 1 - share):
-        return some.names
-    return []
+    wavy = np.count_nonzero(some.y) >= max(100, len(some.y) / 2) and len(some.names) <= (8 if computed else 3)
+    return some.names if wavy and _oscillates(some, 1 - share) else []
 
 
 def is_smooth(some: Measurements) -> bool:

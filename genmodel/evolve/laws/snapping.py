@@ -46,7 +46,10 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
     variance = max(residual @ residual, problem.floor(fitted.knee)) / max(problem.count - len(places), 1)
     norms = np.sqrt(np.vecdot(rows, rows)) + 1e-150
     rows /= norms[:, None]
-    spread = np.linalg.inv(rows @ rows.T + 1e-13 * np.eye(len(rows))) * variance / np.outer(norms, norms)
+    try:
+        spread = np.linalg.inv(rows @ rows.T + 1e-13 * np.eye(len(rows))) * variance / np.outer(norms, norms)
+    except np.linalg.LinAlgError:
+        return
     is_scale = np.isin(places, circuit.starts)
     step, free = np.zeros(len(places)), circuit.free.copy()
     waiting = np.array([place not in refused for place in places.tolist()])

@@ -1,0 +1,33 @@
+"""The rows that candidate laws are bred and judged on, with the tables that their seeds and mutations draw from."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+from genmodel.evolve.laws.candidate import Spelling
+from genmodel.evolve.laws.form import FUNCTIONS
+from genmodel.evolve.laws.library import Library
+from genmodel.evolve.laws.measurements import Measurements
+from genmodel.evolve.laws.products import Products
+from genmodel.evolve.laws.waves import Periodogram
+
+
+class Bench:
+    def __init__(self, measurements: Measurements, rows: int, primitives: Collection[str]) -> None:
+        self.problem, self.spelling = measurements.problem(rows), Spelling(measurements)
+        self.ops = frozenset(op for op, function in FUNCTIONS.items() if function.primitive in primitives)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"problem": self.problem, "spelling": self.spelling, "ops": self.ops}
+
+    @cached_property
+    def library(self) -> Library:
+        return Library(self.problem.columns, self.ops)
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.problem, self.library)
+
+    @cached_property
+    def periodogram(self) -> Periodogram:
+        return Periodogram(self.library)

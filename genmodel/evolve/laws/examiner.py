@@ -1,0 +1,107 @@
+"""From the population's best to a law: it is refitted on many rows, written out, and checked on all."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from genmodel.evolve.grammar import Grammar
+from genmodel.evolve.laws.algebra import algebra
+from genmodel.evolve.laws.evolved import exact_sum
+from genmodel.evolve.laws.fitting import EXACT, FLOOR, Fitted, Problem
+from genmodel.evolve.laws.form import Circuit, parts, released, walk
+from genmodel.evolve.laws.measurements import Measurements
+from genmodel.evolve.laws.signs import likeness
+from genmodel.evolve.laws.snapping import snapped
+from genmodel.evolve.laws.writing import Writer
+from genmodel.evolve.options import Options
+from genmodel.formula import Node, sums
+from genmodel.formula.tree import steps
+
+_ROWS = 10_000
+_TOLERANCES = (*(10.0**-digits for digits in (1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 13, 14)), 0.0)
+
+
+class Law(NamedTuple):
+    tree: Node  # in the user's units
+    unexplained: float  # share of the target's variance
+    white: bool  # it leaves nothing but noise; if not, it is a form on its way
+    exact: bool  # to rounding error, on every row
+    plain: bool  # a few parts that fit to the last digit will not be bettered; many may be a law written the long way
+
+
+class Examiner:
+    def __init__(self, measurements: Measurements, grammar: Grammar, options: Options) -> None:
+        self.measurements, self.grammar, self.options = measurements, grammar, options
+        self.primitives = frozenset(grammar.ops) | ({"asin"} if options.primitives is None else set())
+        self.problem = measurements.problem(_ROWS)
+        self.leader: Law | None = None  # the candidate that gives the shortest description of the rows
+        self.law: Law | None = None  # the best that is fit to print
+        self._length = math.inf
+        self._terms: Sequence[Node] = ()
+
+    def try_form(self, found: Fitted) -> Law | None:
+        """Gives the candidate as a law if it is the new leader."""
+        problem = self.problem
+        fitted = problem.fit(found.form, 0 if found.error < 3 * FLOOR else 6)
+        rough = fitted.error > 3 * FLOOR
+        if noisy := rough and _is_white(problem, fitted):
+            # More rows may show that an exponent or a scale was rounded too soon, or can be now.
+            freed = snapped(problem, problem.fit(released(fitted.form), 10), 5)
+            fitted = min(snapped(problem, fitted, 2), freed, key=problem.length)
+        if not (length := problem.length(fitted)) < self._length:
+            return None
+        white = noisy or fitted.error < EXACT
+        tree = self._written(fitted, white)
+        misses = (self.measurements.values(tree, problem.columns.x) - problem.y) / problem.typical
+        unexplained = float(np.mean(misses**2) / np.var(problem.y / problem.typical))
+        numbers = sum(int(term.free.sum()) for term in walk(fitted.form))
+        exact = white and unexplained < 0.01 and problem.count >= numbers + 3 and self.measurements.obey(tree)
+        problem.work += 1000 + tree.size * (self.measurements.data.count if exact else problem.count) / 100
+        if not math.isfinite(unexplained):
+            return None
+        plain = exact and not rough and numbers + parts(fitted.form) <= 6
+        self.leader, self._length = Law(tree, unexplained, white, exact, plain), length
+        self._offer(self.leader)
+        return self.leader
+
+    def try_sum(self, terms: Sequence[Node]) -> None:
+        """A sum of terms may be exact by itself, with a threshold or a category in it that no form can hold."""
+        if terms != self._terms:
+            self._terms = terms
+            self.problem.work += 500 * sum(term.size for term in terms)
+            if tree := exact_sum(self.grammar.data, terms, self.primitives):
+                self._offer(Law(tree, 0, white=True, exact=True, plain=False))
+
+    def _offer(self, law: Law) -> None:
+        """Only an exact law that is no longer takes the place of an exact one."""
+        options, grammar, held, tree = self.options, self.grammar, self.law, law.tree
+        if (
+            law.white
+            and not (held and held.exact and not (law.exact and tree.size <= held.tree.size))
+            and tree.size <= options.max_nodes
+            and 0 < len(sums.split(tree).terms) <= (options.max_terms or options.max_nodes)
+            and all(node.op in self.primitives for node in steps(tree) if node.args)
+            and (not grammar.trends or grammar.sign(grammar.data.adopted(tree)) in (0, 1))
+        ):
+            self.law = law
+
+    def _written(self, fitted: Fitted, white: bool) -> Node:
+        """With the fewest digits that cost no accuracy. A form that is still on its way is written as it stands."""
+        problem, leaves = self.problem, self.measurements.leaves
+        terms = algebra(fitted.form, problem.columns)
+        for tolerance in (own for own in _TOLERANCES if white and own <= 1e5 * fitted.error):
+            tree = Writer(leaves, tolerance, self.primitives)(terms)
+            problem.work += tree.size * (100 + problem.count / 200)
+            if problem.judged((), self.measurements.values(tree, problem.columns.x)).misfit < fitted.misfit + 2.5:
+                return tree
+        return Writer(leaves, min(fitted.error, 1) / 100, self.primitives).sum(terms)
+
+
+def _is_white(problem: Problem, fitted: Fitted) -> bool:
+    used = np.any([term.powers != 0 for term in walk(fitted.form)], axis=0)
+    residual = problem.residual(Circuit(fitted.form, problem.columns).now(), fitted.knee)
+    problem.work += 1.5 * min(problem.count, 4000)
+    x = problem.columns.x[used] if used.any() else problem.columns.x
+    return likeness(x, np.tanh(residual / residual.std())) < max(0.15, 2.5 / math.sqrt(problem.count))

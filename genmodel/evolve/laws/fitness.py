@@ -1,0 +1,135 @@
+"""The fitness of a candidate law: its description length once its constants are tuned, among others of its size."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from genmodel.evolve.laws.bench import Bench
+from genmodel.evolve.laws.candidate import Candidate, Draft, Record
+from genmodel.evolve.laws.fitting import EXACT, Fitted
+from genmodel.evolve.laws.form import Circuit, Form, parts, released, walk
+from genmodel.evolve.laws.redundancy import reduced
+from genmodel.evolve.laws.snapping import snapped
+
+T = TypeVar("T")
+_LARGEST = 8  # parts of a form that still breeds
+_LONGEST = 100  # nodes of a tree that is still read as a form
+_EVIDENCE = 40  # rows
+_TENURE = 30  # nats: a parent with growths left to try gives way only to a clearly better form
+_NEAR = 6  # nats: a candidate that is this close to the best may prove better on more rows
+
+
+class LawFitness:
+    def __init__(self, bench: Bench) -> None:
+        self.move_to(bench)
+
+    def move_to(self, bench: Bench) -> None:
+        """Judge on these rows from now on."""
+        self.bench, self.problem = bench, bench.problem
+        self.best: Record | None = None
+        self.contender: Fitted | None = None  # the last generation's best child, if it is near the best
+        self.stalls = 0  # generations since the best last gained a nat
+        self._spent: Counter[int] = Counter()  # parents of each size that have tried all their growths
+        self._judged: dict[tuple[int, str], Record | None] = {}  # a form that is found again is not tuned again
+
+    def survivors(self, candidates: Sequence[Candidate], count: int) -> list[Candidate]:
+        """Tune and judge the newborn. Keep the best, and the fittest of each size that have a growth left to try."""
+        known: dict[Record, Candidate] = {}
+        drafts = []
+        for one in candidates:
+            if isinstance(memory := one.memory, Record) and memory.rows == self.problem.count:
+                known[memory] = one
+            elif form := memory.form if memory else self._read(one):
+                drafts.append(memory if isinstance(memory, Draft) else Draft(form))
+        found = dict.fromkeys(filter(None, self._tuned(drafts)))
+        new = [record for record in found if record not in known and record is not self.best]
+        self._take_best(new)
+        self._spent.update(parts(record.form) for record in known if record.spent and record is not self.best)
+        ranked = self._ranked([*known, *new], count)
+        population = [known[record] if record in known else self.bench.spelling.candidate(record) for record in ranked]
+        for i, one in enumerate(population):
+            # A term's fitness is near 0. A parent's growths are dear to screen, so only the first few outrank that.
+            one.fitness.values = (count / 6 - 0.4 - i,)
+        return population
+
+    def _take_best(self, new: Sequence[Record]) -> None:
+        child = min(new, key=lambda record: record.length, default=None)
+        gain = (self.best.length if self.best else math.inf) - child.length if child else -math.inf
+        self.best = child if gain > 0 else self.best
+        self.contender = child.fitted if child and gain > -_NEAR else None
+        self.stalls = 0 if gain > 1 else self.stalls + 1
+
+    def _ranked(self, records: Sequence[Record], count: int) -> list[Record]:
+        fertile = [record for record in records if not record.spent and 0 < parts(record.form) <= _LARGEST]
+        best, ranked = self.best, _by_niche(fertile, self._standing, self._spent)[:count]
+        if best and not best.spent and best.fitted.error < 1e-6:  # often the law, with something left to shed
+            ranked = list(dict.fromkeys([best, *ranked]))
+        elif best and best not in ranked:
+            ranked[count - 1 :] = [best]
+        return ranked[:count]
+
+    def _read(self, one: Candidate) -> Form:
+        if one.tree.size > _LONGEST:
+            return ()
+        self.problem.work += 15 * one.tree.size
+        form = self.bench.spelling.form(one.tree)
+        return form if 0 < parts(form) <= _LARGEST else ()
+
+    def _standing(self, record: Record) -> tuple[int, float]:
+        """Rows that share a misfit are not independent evidence, and taking them for such favours ornate forms."""
+        length = record.length - record.fitted.misfit * (1 - min(_EVIDENCE / record.rows, 1))
+        return parts(record.form), length - _TENURE * bool(record.mutants)
+
+    def _tuned(self, drafts: Sequence[Draft]) -> Iterator[Record | None]:
+        """All get a few steps, the most promising get more with their exponents set free, and a few are finished."""
+        problem, judged = self.problem, self._judged
+        heat = [fitted for form, knee in drafts if (fitted := problem.fit(form, 4, knee)).misfit < math.inf]
+        # A regression's long sum is best as it stands: with all its exponents free it would never settle.
+        first = min(heat, key=problem.length, default=None)
+        if first and (not self.best or first.misfit < self.best.fitted.misfit or first.error < EXACT):
+            yield self._record(snapped(problem, first, 6))
+            if first.error < EXACT and parts(first.form) <= 2:
+                return
+        later = [problem.fit(released(one.form), 8, one.knee) for one in self._promising(heat, 1 + len(drafts) // 4)]
+        yield from (judged.get(_key(one)) for one in heat + later)
+        for one in self._promising(later, 1 + len(drafts) // 12):
+            if (key := _key(fitted := self._converged(one.form))) not in judged:
+                close = not self.best or fitted.misfit < self.best.fitted.misfit + 20
+                judged[key] = self._record(snapped(problem, fitted, 12 if close else 3))
+            yield judged[key]
+
+    def _promising(self, heat: list[Fitted], count: int) -> list[Fitted]:
+        distinct = {_key(one): one for one in reversed(heat) if one.misfit < math.inf}
+        new = [one for key, one in distinct.items() if key not in self._judged and key[0] <= _LARGEST + 1]
+        return _by_niche(new, lambda one: (parts(one.form), one.misfit), {})[:count]
+
+    def _converged(self, form: Form) -> Fitted:
+        problem, columns = self.problem, self.problem.columns
+        fitted = problem.fit(released(reduced(form, columns) or form), 40)
+        form = reduced(fitted.form, columns) or fitted.form
+        return problem.fit(released(form), 40) if len([*walk(form)]) < len([*walk(fitted.form)]) else fitted
+
+    def _record(self, fitted: Fitted) -> Record | None:
+        length = self.problem.length(fitted)
+        if not length < math.inf or (self.best and Circuit(fitted.form, self.problem.columns).is_wild()):
+            return None
+        record = Record(fitted, length, self.problem.count)
+        return self._judged.setdefault((-parts(fitted.form), f"{length:.1f}"), record)
+
+
+def _key(fitted: Fitted) -> tuple[int, str]:
+    """Forms of one size that fit alike are taken for the same, however they are written."""
+    return parts(fitted.form), f"{fitted.misfit:.0f}"
+
+
+def _by_niche(items: Iterable[T], standing: Callable[[T], tuple[int, float]], ahead: Mapping[int, int]) -> list[T]:
+    """By rank among those of the same size, counting some as `ahead`, times a weight that grows with the size.
+
+    So a small form on the right track is not crowded out by large near-misses.
+    """
+    ranks, placed = Counter(ahead), []
+    for (size, _), item in sorted(((standing(item), item) for item in items), key=lambda entry: entry[0]):
+        ranks[size] += 1
+        placed.append((ranks[size] * max(size, 3) ** 1.5, item))
+    return [item for _, item in sorted(placed, key=lambda entry: entry[0])]

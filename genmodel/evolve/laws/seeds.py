@@ -1,0 +1,82 @@
+"""Forms that regression gives directly. A few join the population in each generation, the cheapest first."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from genmodel.evolve.data import Data
+from genmodel.evolve.grammar import plain
+from genmodel.evolve.laws.bench import Bench
+from genmodel.evolve.laws.candidate import Candidate, Draft
+from genmodel.evolve.laws.form import Factor, Form, monomial, released
+from genmodel.evolve.laws.sparse import Attempt, sparse_forms
+from genmodel.formula import Node, sums
+from genmodel.formula.simplify import simplify
+from genmodel.formula.tree import call, columns_of, walk
+
+_POWERS = (1, -1, 0.5, -0.5)
+_OUTER = [*(("sum", power) for power in _POWERS), ("exp", 1), ("asin", 1), ("log", 1)]
+_ATTEMPTS = [
+    *(Attempt(op, power, "polynomial", scaled) for scaled in (False, True) for op, power in _OUTER[:5]),
+    *(Attempt("sum", 1, "rational", scaled) for scaled in (False, True)),
+    *(Attempt(op, power, "wide") for op, power in _OUTER),
+    *(Attempt("sum", power, "ratio", scaled) for power in (1, 0.5) for scaled in (False, True)),
+    *(Attempt(op, power, "rational", scaled) for op, power in _OUTER[2:5:2] for scaled in (False, True)),
+    *(Attempt(op, 1, "logs", scaled) for op in ("sum", "exp", "expm1") for scaled in (False, True)),
+    *(Attempt(op, power, "wide", True) for op, power in _OUTER[:5]),
+]
+
+
+def _product(bench: Bench) -> Iterable[Form]:
+    bench.problem.work += bench.library.cost
+    return [bench.products.fitted(), *bench.products.with_atoms((), 4, 3)]
+
+
+def _regressed(attempts: list[Attempt], bench: Bench) -> Iterable[Form]:
+    found = bench.products.prefactor()
+    for attempt in attempts:
+        prefactor = found * attempt.scaled
+        if attempt.op in bench.ops and attempt.scaled == prefactor.any():
+            yield from sparse_forms(bench.problem, bench.library, attempt, prefactor)
+
+
+def _pairs(bench: Bench) -> Iterable[Form]:
+    """Two products, one with a function of a column in it: where their sum changes sign, neither shows alone."""
+    level = released((monomial(np.zeros(bench.problem.columns.width), bench.problem.typical),))[0]
+    for atom in bench.library.atoms:
+        first = atom.terms[0]
+        if atom.op in ("sin", "cos", "log") and len(atom.terms) == 1 == first.values[0] == np.abs(first.powers).sum():
+            yield bench.problem.fit((level, level.scaled(0.3).times(atom, free=False)), 4, 2).form
+
+
+def _decays(bench: Bench) -> Iterable[Form]:
+    """Sums of exponentials in one column. Their rates are too entangled to be found one at a time."""
+    problem, columns, prefactor = bench.problem, bench.problem.columns, bench.products.prefactor()
+    level = monomial(prefactor, problem.typical / np.exp(prefactor @ columns.centre))
+    for j in np.flatnonzero(prefactor == 0) if "exp" in bench.ops else ():
+        rate = monomial(np.eye(columns.width)[j], -1 / np.abs(columns.x[j]).mean(), rigid=True)
+        slow, fast = (level.times(Factor("exp", (rate.scaled(size),))) for size in (1, 4))
+        for form in (slow, fast.scaled(-1)), (slow, fast.scaled(-1), level), (slow, level):
+            yield problem.fit(form, 25, 2).form
+
+
+Sowing = Callable[[Bench], Iterable[Form]]
+_SPARSE = [partial(_regressed, _ATTEMPTS[i : i + 4]) for i in range(0, len(_ATTEMPTS), 4)]
+SOWINGS: list[Sowing] = [_product, *_SPARSE[:2], _pairs, *_SPARSE[2:4], _decays, *_SPARSE[4:]]
+
+
+def sown(sowing: Sowing, bench: Bench) -> list[Candidate]:
+    seeds = []
+    with suppress(np.linalg.LinAlgError):  # values that overflow end only this sowing
+        for form in sowing(bench):
+            seeds.append(bench.spelling.candidate(Draft(form)))
+    return seeds
+
+
+def terms_of(law: Node, data: Data, exponential: bool) -> list[Node]:
+    """A law's terms and brackets, as seeds for the sum of terms; for a sum inside `exp`, their logarithms."""
+    tree = simplify(data.adopted(law))
+    parts = [term for _, term in sums.split(tree).terms] + [node for node in walk(tree) if node.args][:12]
+    return [plain(call("log", part) if exponential else part) for part in dict.fromkeys(parts) if columns_of(part)]
