@@ -1,12 +1,13 @@
 """Tuning the constants inside terms, by Gauss-Newton steps with the weights projected out."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from genmodel.evolve.fit import Fit
 from genmodel.evolve.sample import Sample
+from genmodel.evolve.variation import Path
 from genmodel.formula import PRIMITIVES, Node
 from genmodel.formula.primitives import COMPARISON
 from genmodel.formula.tree import CONSTANT, constant
@@ -33,13 +34,27 @@ def is_smooth(tree: Node, i: int) -> bool:
     return PRIMITIVES[tree.op].precedence != COMPARISON and tree.op != "int"
 
 
-def derivatives(sample: Sample, tree: Node, outer: Any = 1) -> list[Any]:
+class Place(NamedTuple):
+    path: Path
+    node: Node
+    lever: Any  # the change in the whole tree for a unit change in this node
+
+
+def places(sample: Sample, tree: Node, every: bool = True) -> list[Place]:
+    """The nodes that can move by small steps, from left to right. Unless `every`, only those that hold a constant."""
+    found, stack = [], [Place((), tree, 1)]
+    while stack:
+        found.append(place := stack.pop())
+        path, node, lever = place
+        if wanted := [i for i, arg in enumerate(node.args) if (every or arg.constants) and is_smooth(node, i)]:
+            local = slopes(sample, node)
+            stack += [Place((*path, i), node.args[i], chained(lever, local[i])) for i in reversed(wanted)]
+    return found
+
+
+def derivatives(sample: Sample, tree: Node) -> list[Any]:
     """The tree's derivative in each of its tunable constants, from left to right."""
-    if tree.op == CONSTANT:
-        return [outer]
-    wanted = [i for i, arg in enumerate(tree.args) if arg.constants and is_smooth(tree, i)]
-    local = slopes(sample, tree) if wanted else ()
-    return [row for i in wanted for row in derivatives(sample, tree.args[i], chained(outer, local[i]))]
+    return [lever for _, node, lever in places(sample, tree, every=False) if node.op == CONSTANT]
 
 
 def tunable(tree: Node) -> list[float]:
@@ -57,7 +72,7 @@ def replaced(tree: Node, values: Iterator[float]) -> Node:
     return Node(tree.op, tuple(args), tree.value)
 
 
-def _moved(tree: Node, steps: Iterator[float]) -> Node:
+def moved(tree: Node, steps: Iterator[float]) -> Node:
     return replaced(tree, iter([value + step for value, step in zip(tunable(tree), steps)]))
 
 
@@ -68,10 +83,7 @@ class Tangent:
         """`without` is a term (from 1) that leaves the formula."""
         sample = fit.likelihood.sample
         sample.work += 70 + len(rows) * (15 + sample.count * (len(fit.basis) + len(rows) + 40) / 20_000)
-        block: np.ndarray = np.empty((len(rows), sample.count), sample.dtype)
-        for i, row in enumerate(rows):
-            block[i] = row
-        block -= block[:, :: sample.count // 64 + 1].mean(axis=1, keepdims=True)
+        block = sample.stacked(rows, centred=True)
         cross = (block @ fit.weighted.T).astype(float)
         own = (block @ (block if fit.curvature is None else block * fit.curvature).T).astype(float)
         share = cross @ fit.inverse
@@ -100,7 +112,7 @@ def tuned(fit: Fit, tree: Node, without: int) -> list[Node]:
     weight, lean = pull[0] / gram[0, 0], gram[1:, 0] / gram[0, 0]
     gram, pull = gram[1:, 1:] - np.outer(lean, gram[0, 1:]), (pull[1:] - lean * pull[0]) / weight
     step = _step(gram, pull, tangent.floor[1:], 1e-3)
-    return [_moved(tree, iter((share * step).tolist())) for share in (1, 0.35)]
+    return [moved(tree, iter((share * step).tolist())) for share in (1, 0.35)]
 
 
 def polished(fit: Fit, damping: float, worthwhile: float) -> Iterator[list[Node]]:
@@ -116,4 +128,4 @@ def polished(fit: Fit, damping: float, worthwhile: float) -> Iterator[list[Node]
         if step @ tangent.pull < 2 * worthwhile * fit.dispersion:
             return
         steps = iter((step / weights).tolist())
-        yield [_moved(term, steps) if own else term for term, own in zip(fit.terms, rows)]
+        yield [moved(term, steps) if own else term for term, own in zip(fit.terms, rows)]

@@ -8,6 +8,7 @@ import numpy as np
 from genmodel.evolve.likelihood import Likelihood
 from genmodel.formula import Node
 
+_LEAST_CURVATURE = 0.1  # of a row, as a share of the mean
 _BLOCK_CELLS = 400_000  # a batch of candidates is multiplied in blocks that fit the processor's cache
 
 
@@ -85,13 +86,19 @@ class Fit:
         return eta, float(self.likelihood.losses(eta).sum()) + self.ridge @ beta**2 / 2
 
     def _weigh(self, eta: np.ndarray) -> None:
-        residual, variance = self.likelihood.moments(eta)
-        weights = self.likelihood.weights
-        self.working = residual if variance is None else residual / variance
+        likelihood, weights = self.likelihood, self.likelihood.weights
+        residual, variance = likelihood.moments(eta)
         self.residual = residual if weights is None else residual * weights
+        pearson = float(self.residual @ (residual if variance is None else residual / variance))
+        self.dispersion = likelihood.dispersion(pearson, len(self.basis))
+        if variance is not None and eta.dtype == np.float32:  # in the search, not for the final weights
+            # Where a row is all but certain, Newton's parabola is flat: it promises the world for mending one such
+            # row that is wrong, and asks nothing for spoiling many that are right. This one never dips below zero.
+            variance = np.maximum(variance, residual * residual / (2 * likelihood.unweighted_losses(eta) + 1e-3))
+            variance = np.maximum(variance, _LEAST_CURVATURE * variance.mean())
+        self.working = residual if variance is None else residual / variance
         self.curvature = variance if weights is None else weights if variance is None else variance * weights
         self._mass = len(eta) if self.curvature is None else float(self.curvature.sum())
-        self.dispersion = self.likelihood.dispersion(float(self.residual @ self.working), len(self.basis))
 
     def _judge(self) -> None:
         """The loss that each row would have if it were left out of the fit, by one Newton step."""
@@ -116,7 +123,7 @@ class Fit:
     def products(self, trees: Sequence[Node]) -> Products:
         """One matrix product for a whole batch of candidates."""
         sample = self.likelihood.sample
-        sample.work += len(trees) * (25 + sample.count * (len(self.basis) + 30) / 22_000)
+        sample.work += len(trees) * (42 + sample.count * (len(self.basis) + 30) / 22_000)
         against = np.vstack([self.weighted, self.residual]).T
         out, norm = np.empty((len(trees), against.shape[1])), np.empty(len(trees))
         step = max(_BLOCK_CELLS // sample.count, 8)
@@ -141,6 +148,12 @@ def standardize(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scale = np.sqrt(np.vecdot(rows, rows) / rows.shape[1])
     rows *= 1 / scale[:, None]
     return mean[:, 0].astype(float), scale.astype(float)
+
+
+def eliminated(weights: np.ndarray, inverse: np.ndarray, j: int) -> tuple[np.ndarray, np.ndarray]:
+    """Least-squares weights and their inverse Gram matrix, once row `j` is left out."""
+    lean, kept = inverse[j] / inverse[j, j], np.arange(len(weights)) != j
+    return (weights - lean * weights[j])[kept], (inverse - np.outer(lean, inverse[j]))[kept][:, kept]
 
 
 class Gains(NamedTuple):

@@ -1,4 +1,4 @@
-"""Which trees are allowed, what each costs, and the plain form of a term."""
+"""Which trees are allowed, and what each costs."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,9 @@ from genmodel.evolve.data import Data
 from genmodel.evolve.options import Options
 from genmodel.formula import PRIMITIVES, Formula, Node
 from genmodel.formula.intervals import bounds, direction
-from genmodel.formula.primitives import COMPARISON
 from genmodel.formula.shapes import ANYTHING
-from genmodel.formula.simplify import build, scale_of, scaled, shift_of, shifted, simplify
-from genmodel.formula.sums import summands
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, columns_of, constant, walk
+from genmodel.formula.simplify import simplify
+from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, columns_of, walk
 
 DEFAULT_PRIMITIVES = (
     *("+", "-", "*", "/", "^", "neg", "min", "max", ">", "abs", "sqrt", "log", "log1p", "slog", "exp"),
@@ -22,6 +20,7 @@ DEFAULT_PRIMITIVES = (
 LARGEST_TREE = 250  # nodes, whatever `max_nodes` allows: the search recurses on trees
 _CONSTANT_PRICE = 1.2
 _LEVEL_PRICE = 0.7
+_NO_COLUMNS: frozenset[str] = frozenset()
 
 
 class Facts(NamedTuple):
@@ -59,21 +58,20 @@ class Grammar:
 
     def _measure(self, tree: Node) -> Facts:
         if tree.op == CONSTANT:
-            return Facts(_CONSTANT_PRICE if math.isfinite(tree.value) else math.inf, 0, 1, frozenset())
+            return Facts(_CONSTANT_PRICE if math.isfinite(tree.value) else math.inf, 0, 1, _NO_COLUMNS)
         if not tree.args:
             price = self._group_price(*tree.value) if tree.op == MEMBER else 0.0
             return Facts(price, 1, self.data.stand_ins.get(tree, tree).size, frozenset(columns_of(tree)))
         op = tree.op
         price = PRIMITIVES[op].price if op in self.ops else math.inf
-        reads, size, columns = 0, 1, frozenset[str]()
+        reads, size, columns = 0, 1, _NO_COLUMNS
         for arg in tree.args:
-            facts = self.facts(arg)
-            price, reads, size, columns = (
-                price + facts.price,
-                reads + facts.reads,
-                size + facts.size,
-                columns | facts.columns,
-            )
+            its_price, its_reads, its_size, its_columns = self.facts(arg)
+            price += its_price
+            reads += its_reads
+            size += its_size
+            if not its_columns <= columns:
+                columns = columns | its_columns if columns else its_columns
             if arg.op == op and op not in "+-*/":  # min(min(a, b), c) and log(log(x)) read badly
                 price = math.inf
         return Facts(price, reads, size, columns)
@@ -122,69 +120,3 @@ def _start(data: Data, options: Options) -> Node:
             kind = {COLUMN: " of numbers", MEMBER: " of categories"}.get(node.op, "")
             raise GenmodelError(f"the formula to start from uses {node.column!r}, which is not a usable column{kind}")
     return simplify(data.adopted(formula.tree))
-
-
-def plain(term: Node) -> Node:
-    """A term without the scale and shift that its weight and the intercept supply."""
-    while True:
-        before = term
-        if term.op == "-" and term.args[0].op == CONSTANT:
-            term = term.args[1]
-        term = _unscaled(shift_of(term)[0])
-        if term.args and term.args[-1].op == CONSTANT and (term.op in ("min", "max") or _is_test(term)):
-            inner, shift = shift_of(term.args[0])
-            if shift:
-                term = Node(term.op, (inner, constant(term.args[1].value - shift)))
-        if term is before or term == before:
-            return term
-
-
-def _is_test(tree: Node) -> bool:
-    return PRIMITIVES[tree.op].precedence == COMPARISON
-
-
-def _unscaled(tree: Node) -> Node:
-    """A smaller tree that differs by a constant factor, if there is one."""
-    op, args = tree.op, tree.args
-    if op == "neg":
-        return _unscaled(args[0])
-    if not args:
-        return tree
-    if op in ("*", "/"):
-        a, b = map(_unscaled, args)
-        if b.op == CONSTANT or (op == "*" and a.op == CONSTANT):
-            return a if b.op == CONSTANT else b
-        if op == "*" and _order(b) < _order(a):
-            a, b = b, a
-        return tree if a is args[0] and b is args[1] else build(op, a, b)
-    if op in ("+", "-"):
-        return _unscaled_sum(tree)
-    if op == "abs" or (op == "^" and args[1].op == CONSTANT and args[1].value == 2):
-        inner = _unscaled(args[0])
-        return tree if inner is args[0] else Node(op, (inner, *args[1:]))
-    if args[-1].op == CONSTANT and (op in ("min", "max") or _is_test(tree)):
-        inner, scale = scale_of(args[0])
-        if scale > 0 and scale != 1:
-            return Node(op, (inner, constant(args[1].value / scale)))
-    return tree
-
-
-def _unscaled_sum(tree: Node) -> Node:
-    if tree.op == "+" and not tree.args[0].args and tree.args[1].column and _order(tree.args[1]) < _order(tree.args[0]):
-        return Node("+", tree.args[::-1])
-    rest, shift = shift_of(tree)
-    parts = [(sign, *scale_of(part)) for sign, part in summands(rest)]
-    if any(scale in (0, 1) for _, _, scale in parts):
-        return tree
-    _, total, unit = parts[0]
-    for sign, part, scale in parts[1:]:
-        total = build("+", total, scaled(part, sign * scale / unit))
-    return shifted(total, shift / unit)
-
-
-def _order(tree: Node) -> tuple[bool, str]:
-    """Puts the factors of a product in one order, so that `a * b` and `b * a` are one term."""
-    leaf = tree
-    while leaf.args:
-        leaf = leaf.args[0]
-    return tree.op not in ("*", "/"), leaf.column or ""

@@ -63,10 +63,20 @@ class Likelihood:
         """Each row's residual, and its variance up to the dispersion (None: all 1)."""
         return self.y - eta, None
 
-    def losses(self, eta: np.ndarray) -> np.ndarray:
+    def unweighted_losses(self, eta: np.ndarray) -> np.ndarray:
         """Each row's half deviance."""
-        losses = self._losses(eta) if self._saturated is None else self._losses(eta) - self._saturated
-        return losses if self.weights is None else losses * self.weights
+        return self._losses(eta) if self._saturated is None else self._losses(eta) - self._saturated
+
+    def losses(self, eta: np.ndarray) -> np.ndarray:
+        return self.unweighted_losses(eta) if self.weights is None else self.unweighted_losses(eta) * self.weights
+
+    def gained(self, before: np.ndarray, after: np.ndarray, dispersion: float) -> tuple[float, float]:
+        """The nats between two lists of losses, and those that are sure: a gain that a few rows bring is worth less."""
+        change = before - after
+        gain = float(change.sum(dtype=float)) / dispersion
+        if gain <= 0 or self.sample.data.binary:
+            return gain, gain
+        return gain, min(gain, 3 * (gain * dispersion) ** 2 / (float(change @ change) or 1.0) * self.evidence)
 
     def dispersion(self, pearson: float, parameters: int) -> float:
         """Loss per nat. Its floor is the arithmetic's own noise, below which only size counts."""

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from genmodel.evolve.clutter import clutter
 from genmodel.evolve.fit import Fit, gains
 from genmodel.evolve.grammar import LARGEST_TREE, Grammar
 from genmodel.evolve.options import Options
 from genmodel.formula import Node
 
 _TERM_NODES = 3  # a term's weight, its product and its sign
-_LARGEST_TERM = 25  # unless `max_terms` or the formula to start from calls for more
+_LARGEST_TERM = 21  # unless `max_terms` or the formula to start from calls for more
 _FEW_LEAVES = 12  # up to this many, picking a plain column is not charged for
 
 
@@ -41,13 +42,23 @@ class Prices:
 
     def __call__(self, term: Node, toll: float) -> float:
         """A term's price, with a toll on each of its nodes."""
+        price, tolled, _ = self.parts(term)
+        return price + toll * tolled
+
+    def parts(self, term: Node) -> tuple[float, float, int]:
+        """A term's price, what a unit of toll adds to it, and its nodes."""
         price, reads, size, _ = self.grammar.facts(term)
         if not reads or size > self._largest:
-            return math.inf
+            return math.inf, 1, size
         if term.args:
             price += (reads - 0.5) * self._read
         # Prices grow with the toll, or on a large table `sin` would cost no more than `min`.
-        return self.term + price * (self._structure + 0.02 * toll) + toll * (size + _TERM_NODES)
+        mess = clutter(term)
+        return (
+            self.term + (price + mess) * self._structure,
+            0.02 * price + mess + size + _TERM_NODES,
+            size + _TERM_NODES,
+        )
 
     def of(self, terms: Iterable[Node], toll: float) -> float:
         return sum(self(term, toll) for term in terms)

@@ -1,30 +1,83 @@
 """Mutations that make the formula smaller: cutting a branch out of a term, and merging two terms into one."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
+from genmodel.evolve.constants import tuned
 from genmodel.evolve.fit import Fit
+from genmodel.evolve.normal import plain
 from genmodel.evolve.sample import Sample
-from genmodel.evolve.variation import Path, graft
+from genmodel.evolve.steering import skeleton
+from genmodel.evolve.variation import Path, Variation, graft
 from genmodel.formula import Node
 from genmodel.formula.simplify import build
 from genmodel.formula.sums import summands
-from genmodel.formula.tree import CONSTANT, constant
+from genmodel.formula.tree import CONSTANT, MEMBER, call, constant, member
 
 _ONE = constant(1)
+_REST = 12  # generations before a term is cut again: meanwhile its best cuts live in the population
+_TUNED = 4  # of a term's cuts. Moving its other constants often makes a cut several times cheaper
+_MERGES = 10
 
 
-def cuts(sample: Sample, term: Node) -> Iterator[Node]:
-    """The term with each branch in turn held at its mean, or with one operator left out."""
+class Cutter:
+    def __init__(self, variation: Variation) -> None:
+        self.variation = variation
+        self._due: dict[Hashable, int] = {}
+        self._calls = 0
+
+    def __call__(self, fit: Fit, count: int) -> list[Node]:
+        """Smaller versions of up to `count` of the terms, and of some pairs of them."""
+        rng, sample, trees = self.variation.rng, fit.likelihood.sample, []
+        self._calls += 1
+        due = [j for j, term in enumerate(fit.terms) if self._due.get(skeleton(term), 0) <= self._calls]
+        for j in rng.sample(due, min(len(due), count)):
+            self._due[skeleton(term := fit.terms[j])] = self._calls + _REST
+            smaller = cuts(sample, term)
+            trees += smaller + parts(term)
+            trees += [
+                new for cut in rng.sample(smaller, min(len(smaller), _TUNED)) for new in tuned(fit, cut, j + 1)[:1]
+            ]
+        if count > 1 or self._calls % 5 == 0:
+            merged = list(merges(fit, [self.variation.grammar.facts(term).columns for term in fit.terms]))
+            trees += rng.sample(merged, min(len(merged), _MERGES))
+        return trees
+
+
+def cuts(sample: Sample, term: Node) -> list[Node]:
+    """The term with each branch in turn held at its mean, or with one operator or level left out."""
     places: list[tuple[Path, Node]] = [((), term)]
+    trees: list[Node] = []
     for path, node in places:
         places += [((*path, i), arg) for i, arg in enumerate(node.args) if arg.op != CONSTANT]
-        if path:
-            yield graft(term, path, constant(np.atleast_1d(sample(node))[:: sample.count // 256 + 1].mean()))
-        if node.args and (len(node.args) == 1 or node.args[0].op == CONSTANT or node.args[1].op == CONSTANT):
-            yield graft(term, path, node.args[node.args[0].op == CONSTANT and len(node.args) > 1])
+        for branches in _simpler(sample, node):
+            smaller = (tree for branch in branches if (tree := plain(graft(term, path, branch))).size < term.size)
+            trees += itertools.islice(smaller, 1)
+    sample.work += 60 * len(places) + 60 * len(trees)
+    return [tree for tree in dict.fromkeys(trees) if tree.op != CONSTANT]
+
+
+def _simpler(sample: Sample, node: Node) -> Iterator[list[Node]]:
+    """Each way to simplify a node, as stand-ins for it from the most faithful to the smallest."""
+
+    def some(tree: Node) -> np.ndarray:
+        return np.atleast_1d(sample(tree))[:: sample.count // 256 + 1].astype(float)
+
+    values, inner = some(node), [arg for arg in node.args if arg.op != CONSTANT]
+    yield [constant(mean := values.mean())]
+    if node.op in ("+", "-", "min", "max") or (node.op == "*" and len(inner) == 1):
+        yield from ([arg] for arg in inner)
+    elif len(inner) == 1 and len(own := some(inner[0])) == len(values):  # a curve gives way to the line through it
+        centred = own - own.mean()
+        slope = centred @ values / (centred @ centred)
+        line = call("+", call("*", slope, inner[0]), mean - slope * own.mean())
+        yield [line, call("*", own @ values / (own @ own), inner[0]), inner[0]]
+    if node.op == "^" and node.args[1].op == CONSTANT and 0 < (power := node.args[1].value) < 0.8:
+        yield [call("*", mean ** (1 - 0.5 / power), call("sqrt", node.args[0]))]
+    if node.op == MEMBER and len(levels := node.value[1]) > 1:
+        yield from ([member(node.value[0], [own for own in levels if own != level])] for level in levels[:6])
 
 
 def parts(term: Node) -> list[Node]:

@@ -50,9 +50,15 @@ class Sample:
 
     def matrix(self, trees: Sequence[Node]) -> np.ndarray:
         """A fresh array with a row for each tree."""
-        out: np.ndarray = np.empty((len(trees), self.count), self.dtype)
-        for i, tree in enumerate(trees):
-            out[i] = self(tree)
+        return self.stacked([self(tree) for tree in trees])
+
+    def stacked(self, rows: Sequence[Any], centred: bool = False) -> np.ndarray:
+        """A fresh array of rows, any of which may be one number. Rough centring is enough to spare float32's digits."""
+        out: np.ndarray = np.empty((len(rows), self.count), self.dtype)
+        for i, row in enumerate(rows):
+            out[i] = row
+        if centred:
+            out -= out[:, :: self.count // 64 + 1].mean(axis=1, keepdims=True)
         return out
 
     def codes(self, name: str) -> np.ndarray:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genmodel.evolve import rewrites
+from genmodel.evolve.blends import blends
 from genmodel.evolve.constants import chained, is_smooth, slopes
+from genmodel.evolve.edits import edited
 from genmodel.evolve.fit import Fit, standardize
-from genmodel.evolve.grammar import plain
+from genmodel.evolve.normal import plain
 from genmodel.evolve.screen import Find, Screen
 from genmodel.evolve.variation import Path, Variation, graft
 from genmodel.formula import Node
@@ -15,7 +16,7 @@ from genmodel.formula.simplify import build, shift_of, shifted
 from genmodel.formula.tree import COLUMN, CONSTANT, call, constant, walk
 
 _WIDTH = 24  # columns screened in one generation
-_BRANCHES = 12  # and so many trees of several columns
+_BRANCHES = 18  # and so many trees of several columns
 _PLACES = 16
 _FINDS = 24
 
@@ -42,8 +43,7 @@ class Seeder:
         """`node_price` is what a change costs besides its size, in nodes."""
         seeds = self._wide(fit) if self._calls % 4 == 0 or not fit.terms else []
         self._calls += 1
-        seeds += self._smaller(fit)
-        if self._calls % 3 == 1:
+        if self._calls % 2:
             self._branches = self._useful_branches(fit)
         one = constant(1)
         places = [_Place("term", 1, 4, one, one)] * 2
@@ -55,48 +55,25 @@ class Seeder:
         nodes = np.array([place.nodes * (0.5 + self.rng.random()) for place in places], np.float32)
         for find in self.screen(fit, levers, [*self._sources, *self._branches], nodes, bent, node_price, _FINDS):
             seeds += self._trees(places[find.place], find)
+        if fit.terms:
+            (term,) = self.rng.choices(range(1, len(fit.basis)), [term.size + 2 for term in fit.terms])
+            seeds += edited(fit, term, self.variation, node_price + 1)
         return seeds
 
     def _useful_branches(self, fit: Fit) -> list[Node]:
-        """Small branches of the formula, and ratios and sums of its columns, to be screened as if they were columns."""
+        """Small branches of the formula, and blends of its columns, to be screened as if they were columns."""
         variation = self.variation
         nodes = dict.fromkeys(node for term in fit.terms for node in walk(term))
         branches = [node for node in nodes if node.size <= 9 and len(variation.grammar.facts(node).columns) > 1]
         branches = self.rng.sample(branches, min(len(branches), _BRANCHES // 2))
         columns = [node for node in nodes if node.op == COLUMN]
-        if len(columns) > 1:
-            branches += [self._blend(columns) for _ in range(_BRANCHES - len(branches))]
+        branches += blends(fit, variation, columns, _BRANCHES - len(branches))
         self.sample.work += (
             len(branches) * (250 + self.sample.count / 50) + self.sample.count * len(self._sources) / 200
         )
         return [
             tree for tree in dict.fromkeys(map(plain, branches)) if tree.args and 0 < np.ptp(self.sample(tree)) < np.inf
         ]
-
-    def _blend(self, columns: list[Node]) -> Node:
-        """A ratio of two columns, or their sum or difference on a common scale. The second is seldom a new one."""
-        rng, u = self.rng, self.rng.random()
-        a, b = rng.sample(columns, 2)
-        if rng.random() < 0.3 and (other := rng.choice(self.variation.leaves)).op == COLUMN:
-            b = other
-        spread, other_spread = (float(self.sample(one)[:: self.sample.count // 200 + 1].std()) or 1.0 for one in (a, b))
-        if u < 0.45 and (low := self.sample.data.numbers[b.value].reach[0]) >= 0:
-            return call("/", a, b if low > 0 else shifted(b, float(f"{other_spread:.1g}")))
-        if u > 0.9:
-            return call("*", a, b)
-        ratio = spread / other_spread * rng.choice((0.5, 1, 1, 2))
-        return build(rng.choice("+-"), a, b if 0.7 < ratio < 1.4 else call("*", ratio, b))
-
-    def _smaller(self, fit: Fit) -> list[Node]:
-        if not fit.terms:
-            return []
-        term = self.rng.choice(fit.terms)
-        trees = [*rewrites.cuts(self.sample, term), *rewrites.parts(term)]
-        if self._calls % 3 == 0:
-            merged = list(rewrites.merges(fit, [self.variation.grammar.facts(term).columns for term in fit.terms]))
-            trees += self.rng.sample(merged, min(len(merged), 10))
-        self.sample.work += 30 * len(trees)
-        return trees
 
     def _wide(self, fit: Fit) -> list[Node]:
         """The plain leaves that follow the residual most. On a wide table they also decide what is screened."""

@@ -11,9 +11,9 @@ from genmodel.evolve.budget import Budget
 from genmodel.evolve.finish import finished, refitted
 from genmodel.evolve.focus import AroundCutOff
 from genmodel.evolve.genes import Individual
-from genmodel.evolve.grammar import plain
 from genmodel.evolve.islands import Offshoot
 from genmodel.evolve.likelihood import Likelihood, suited
+from genmodel.evolve.normal import plain
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Scale
 from genmodel.evolve.sample import Sample
@@ -52,7 +52,7 @@ class SumSearch:
 
     @staticmethod
     def budget(rows: int) -> float:
-        return 1e6 * float(np.interp(math.log(rows), np.log([20, 500, 4000, 40_000, 1e6]), [0.25, 1.0, 1.7, 5.4, 16]))
+        return 1e6 * float(np.interp(math.log(rows), np.log([20, 500, 4000, 40_000, 1e6]), [0.25, 1.25, 1.75, 5.4, 16]))
 
     @property
     def work(self) -> float:
@@ -75,16 +75,16 @@ class SumSearch:
         stalls = steering.stalls if steering.opening else 0  # with room to spare: noise holds the formula back
         if steering.settling:
             self.converged = bool(fitness.likelihood.lesson) and steering.toll < fitness.least_toll() + 0.01
-        elif done > 0.94 or left < 3:
+        elif done > 0.96 or left < 3:
             fitness.settle()
         elif fitness.likelihood.lesson:
             if stalls:
                 fitness.settle()
         elif self.sizes and self._affords(self.sizes[0]):
             if (
-                done > (0.45 if len(self.sizes) == 1 else 0.15)
+                done > (0.6 if len(self.sizes) == 1 else 0.25)
                 or stalls
-                or (steering.stalls and steering.binding < _ROOMY)
+                or (steering.age > 20 and max(steering.binding, steering.toll) < _ROOMY)
             ):
                 self._restage(self.sizes.pop(0))
         elif self.sizes and done < 0.6 and steering.opening and steering.toll < 0.5 and self._is_slight():
@@ -94,7 +94,7 @@ class SumSearch:
             self.likelihood = partial(self.likelihood, focus=AroundCutOff(fitness.best, self.options.depth))
             self.focused = True
             self._restage(fitness.likelihood.sample.count)
-        elif (done > 0.6 or stalls >= 4 * self.options.effort) and left > 6 and not self.consulted and self._is_noisy():
+        elif (done > 0.4 or stalls >= 4 * self.options.effort) and left > 6 and not self.consulted and self._is_noisy():
             self.consulted = True
             if taught := teacher.teach(fitness.best, fitness.prices):
                 self.likelihood = partial(self.likelihood, lesson=taught[0])

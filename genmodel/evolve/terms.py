@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +10,22 @@ import numpy as np
 from genmodel.evolve import constants, stepwise
 from genmodel.evolve.fit import Fit, gains
 from genmodel.evolve.genes import Individual
-from genmodel.evolve.grammar import plain
 from genmodel.evolve.likelihood import Likelihood
+from genmodel.evolve.normal import plain
 from genmodel.evolve.options import Options
 from genmodel.evolve.prices import Prices
+from genmodel.evolve.rewrites import Cutter
 from genmodel.evolve.seeds import Seeder
 from genmodel.evolve.steering import Steering
 from genmodel.evolve.style import Style
 from genmodel.evolve.variation import Variation
 from genmodel.formula import Node
 
-POPULATION = 24
-BROOD = 3  # children for each member of the population
+POPULATION = 32
+BROOD = 2  # children for each member of the population
 _ELITE = 18  # trees offered to the formula in each generation
+_HOPELESS = -0.6  # a merit below which a tree is not offered
 _TUNED = 5  # trees whose constants are tuned in each generation
-_MOVES = 6
-_OVERSHOOT = 1.15  # how far the formula may pass its cap on the way
 _SHAKEN = 0.25  # the share of its nodes that a stalled formula loses
 _SHRINKAGE = 0.3  # just enough to keep the weights finite where classes separate
 
@@ -48,8 +49,8 @@ class TermFitness:
         self.shrinkage = 0.0 if likelihood.lesson else _SHRINKAGE
         self.fit = self.best = self.empty = Fit(likelihood, [])
         self.prices = Prices(self.grammar, self.empty, options, terms)
-        self.steering = Steering(0.002 * likelihood.sample.count * likelihood.evidence)
-        self.seeder, self.style = Seeder(variation), Style(likelihood.sample)
+        self.steering = Steering(0.002 * likelihood.sample.count * likelihood.evidence, self.max_nodes, self.max_terms)
+        self.seeder, self.cutter, self.style = Seeder(variation), Cutter(variation), Style(likelihood.sample)
         self.front: dict[int, Entry] = {}
         self._immigrants: list[Node] = []
         self._refused: dict[Node, None] = {}
@@ -58,9 +59,16 @@ class TermFitness:
         if terms and (fit := self._fitted(terms)):
             self._take(fit)
 
+    @property
+    def nodes(self) -> int:
+        return self.prices.nodes(self.fit.terms)
+
     def seeds(self) -> list[Node]:
-        immigrants, self._immigrants = self._immigrants, []
-        return immigrants + self.seeder(self.fit, self.prices.term / (self.steering.toll + 1))
+        """Smaller versions of the terms; and unless the formula is over its cap, larger ones and new ones."""
+        seeds, self._immigrants = self._immigrants, []
+        if self.nodes > self.max_nodes:
+            return seeds + self.cutter(self.fit, len(self.fit.terms))
+        return seeds + self.cutter(self.fit, 1) + self.seeder(self.fit, self.prices.term / (self.steering.toll + 1))
 
     def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]:
         """Judge all against the formula, let it take the best, and keep its terms and the fittest of each niche."""
@@ -72,7 +80,7 @@ class TermFitness:
             [new for tree in hopeful for new in constants.tuned(self.fit, tree, judged[tree].replaces)]
         )
         ranked, before = _ranked(judged), self.fit.terms
-        self._adopt(self._distinct([tree for tree in ranked[: 4 * _ELITE] if judged[tree].merit > -0.3], _ELITE))
+        self._adopt(self._distinct([tree for tree in ranked[: 4 * _ELITE] if judged[tree].merit > _HOPELESS], _ELITE))
         self._steer(before)
 
         terms = self.variation.stock = self.fit.terms
@@ -95,7 +103,7 @@ class TermFitness:
         return found
 
     def _niche(self, tree: Node) -> Hashable:
-        return self.grammar.facts(tree).columns, tree.op, tree.value
+        return self.grammar.facts(tree).columns, tree.op, tree.value, tree.size
 
     def _cost(self, term: Node) -> float:
         return self.prices(term, self.steering.toll) + self.prices.weight
@@ -110,8 +118,8 @@ class TermFitness:
             return {}
         saved, weight, pair = gains(fit.inverse, fit.beta, fit.products(list(costs)))
         held = np.array([0, *map(self._cost, fit.terms)])
-        net, change = stepwise.net_gains(saved / (2 * fit.dispersion), pair, held, np.array(list(costs.values())))
-        merit = net / (np.abs(change) + 3 * (self.steering.toll + 1))
+        change = stepwise.changes(pair, held, np.array(list(costs.values())))
+        merit = (saved / (2 * fit.dispersion) - change) / (np.abs(change) + 3 * (self.steering.toll + 1))
         if grammar.trends:
             merit[weight * np.array([[grammar.sign(tree)] for tree in costs]) < 0] = -np.inf
         if len(fit.terms) >= self.max_terms:
@@ -122,21 +130,21 @@ class TermFitness:
     def _adopt(self, trees: Sequence[Node]) -> None:
         """Make the whole run of moves that the Gram matrix promises, or else its first; then polish the constants."""
         every, prices = [*self.fit.terms, *trees], self.prices
-        costs, nodes = np.array([*map(self._cost, every)]), np.array([*map(prices.term_nodes, every)])
-        signs = np.array([self.grammar.sign(tree) or 0 for tree in every])
-        cap = self.max_nodes if self.steering.settling else int(self.max_nodes * _OVERSHOOT) + 4
-        try:
-            plans = stepwise.plans(
-                self.fit, trees, costs, nodes, signs, (cap - prices.nodes([]), self.max_terms), _MOVES
-            )
-        except np.linalg.LinAlgError:
-            plans = []
-        for terms in dict.fromkeys(plans[-1:] + plans[:1]):
-            if (fit := self._fitted(terms)) and self._improves(fit):
+        costs = np.array([(0, 0, prices.nodes([])), *map(prices.parts, every)], float)
+        costs[:, 0] += prices.weight
+        signs = np.array([0, *(self.grammar.sign(tree) or 0 for tree in every)])
+        aim, steps = self.steering.aim(self.nodes, self.least_toll(), self.variation.rng), []
+        with suppress(np.linalg.LinAlgError):
+            plan = stepwise.Plan(self.fit, trees, costs, signs, aim)
+            steps = plan.steps
+            self._refused |= dict.fromkeys(plan.letdowns)
+        for terms, toll in dict.fromkeys(steps[-1:] + steps[:1]):
+            if (fit := self._fitted(terms)) and self._improves(fit, toll):
+                self.steering.follow(toll)
                 self._take(fit)
                 break
         else:
-            self._refused |= dict.fromkeys(term for term in (plans[0] if plans else ()) if term not in self.fit.terms)
+            self._refused |= dict.fromkeys(term for step in steps[:1] for term in step.terms if term in trees)
         if self._rough:
             self._polish()
 
@@ -157,14 +165,15 @@ class TermFitness:
             return None
         return fit if self.grammar.is_monotone(terms, fit.weights) else None
 
-    def _improves(self, fit: Fit) -> bool:
-        """Whether the leave-one-out loss agrees. With an amount, a gain that a few rows bring is worth less."""
-        dispersion, toll = min(fit.dispersion, self.fit.dispersion), self.steering.toll
-        gain = (self.fit.loss - fit.loss) / dispersion
-        if gain > 0 and not self.grammar.data.binary:
-            change = (self.fit.losses - fit.losses) / dispersion
-            gain = min(gain, 3 * gain**2 / (float(change @ change) or 1.0) * self.likelihood.evidence)
-        return gain > self.prices.of(fit.terms, toll) - self.prices.of(self.fit.terms, toll)
+    def _improves(self, fit: Fit, toll: float) -> bool:
+        """Whether the leave-one-out loss agrees. The price guards against luck, so only a sure gain can pay it."""
+        old, prices = self.fit, self.prices
+        gain, sure = self.likelihood.gained(old.losses, fit.losses, min(fit.dispersion, old.dispersion))
+        price = prices.of(fit.terms, 0) - prices.of(old.terms, 0)
+        tolled = prices.of(fit.terms, toll) - prices.of(old.terms, toll) - price
+        if tolled < 0:
+            return gain > price + tolled * (1.5 if self.nodes > self.max_nodes else 1)
+        return sure > price and gain > price + 0.7 * tolled
 
     def _take(self, fit: Fit) -> None:
         self.fit, self._rough = fit, True
@@ -192,10 +201,9 @@ class TermFitness:
         return fit.loss / self.best.dispersion + self.prices.of(fit.terms, self.least_toll())
 
     def _steer(self, before: Sequence[Node]) -> None:
-        size = self.prices.nodes(self.fit.terms)
         self.steering.bar(before, self.fit.terms)
-        moved = size != self.prices.nodes(before)
-        if self.steering.stalled(size - self.max_nodes, moved, self._total(self.fit), self.least_toll()):
+        moved = self.nodes != self.prices.nodes(before)
+        if self.steering.stalled(self.nodes, moved, self._total(self.fit), self.least_toll()):
             self._shake()
 
     def _shake(self) -> None:

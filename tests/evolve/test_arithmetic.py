@@ -13,8 +13,9 @@ from genmodel.evolve import Options, constants
 from genmodel.evolve.data import Data
 from genmodel.evolve.digits import outward, shortest
 from genmodel.evolve.fit import Fit, gains
-from genmodel.evolve.grammar import Grammar, plain
+from genmodel.evolve.grammar import Grammar
 from genmodel.evolve.likelihood import Likelihood, Logistic, Poisson
+from genmodel.evolve.normal import plain
 from genmodel.evolve.sample import Sample
 from genmodel.evolve.screen import Screen
 from genmodel.evolve.style import Style

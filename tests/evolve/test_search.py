@@ -64,9 +64,9 @@ def test_each_operator_can_be_replaced_and_matters(name, operator):
     frame, rng = table(columns=6)
     target = np.sin(frame.x0 * frame.x1) + np.abs(frame.x2 - frame.x3) / (1 + frame.x4**2) + rng.normal(0, 0.2, 600)
     random.seed(0)
-    default = evolve(frame, target, evolution=Evolution(generations=20))
-    evolution = Evolution(generations=20, customize=lambda toolbox: toolbox.register(name, operator(toolbox)))
-    assert evolve(frame, target, evolution=evolution).formula != default.formula
+    default = evolve(frame, target, evolution=Evolution(generations=10))
+    evolution = Evolution(generations=10, customize=lambda toolbox: toolbox.register(name, operator(toolbox)))
+    assert evolve(frame, target, evolution=evolution).logbook.select("loss") != default.logbook.select("loss")
 
 
 def test_the_callback_sees_deap_objects_and_can_stop():

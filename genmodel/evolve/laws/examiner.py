@@ -18,6 +18,7 @@ from genmodel.evolve.laws.writing import Writer
 from genmodel.evolve.options import Options
 from genmodel.formula import Node, sums
 from genmodel.formula.tree import steps
+from genmodel.formula.tree import walk as nodes
 
 _ROWS = 10_000
 _TOLERANCES = (*(10.0**-digits for digits in (1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 13, 14)), 0.0)
@@ -61,7 +62,9 @@ class Examiner:
         problem.work += 1000 + tree.size * (self.measurements.data.count if exact else problem.count) / 100
         if not math.isfinite(unexplained):
             return None
-        plain = exact and not rough and numbers + parts(fitted.form) <= 6
+        branches = [node for node in nodes(tree) if node.args]
+        repeats = len(set(branches)) < len(branches)
+        plain = exact and not rough and not repeats and numbers + parts(fitted.form) <= 6
         self.leader, self._length = Law(tree, unexplained, white, exact, plain), length
         self._offer(self.leader)
         return self.leader

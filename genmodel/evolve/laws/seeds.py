@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from genmodel.evolve.data import Data
-from genmodel.evolve.grammar import plain
 from genmodel.evolve.laws.bench import Bench
 from genmodel.evolve.laws.candidate import Candidate, Draft
 from genmodel.evolve.laws.form import Factor, Form, monomial, released
 from genmodel.evolve.laws.sparse import Attempt, sparse_forms
+from genmodel.evolve.normal import plain
 from genmodel.formula import Node, sums
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import call, columns_of, walk

@@ -1,0 +1,156 @@
+"""The normal form, the directed mutations and the planning of moves, each against a slow, obvious version."""
+
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from genmodel import Formula
+from genmodel.evolve import Options
+from genmodel.evolve.blends import blends
+from genmodel.evolve.clutter import clutter
+from genmodel.evolve.data import Data
+from genmodel.evolve.edits import edited
+from genmodel.evolve.fit import Fit, gains
+from genmodel.evolve.grammar import Grammar
+from genmodel.evolve.likelihood import Likelihood, Logistic
+from genmodel.evolve.normal import plain
+from genmodel.evolve.rewrites import cuts
+from genmodel.evolve.sample import Sample
+from genmodel.evolve.stepwise import Aim, Plan
+from genmodel.evolve.variation import Variation
+from genmodel.formula.tree import call, column, columns_of, constant
+
+FRAME = pd.DataFrame(np.random.default_rng(0).uniform(0.5, 3, (2000, 5)), columns=list("abcde"))
+NOISE = np.random.default_rng(1).normal(0, 0.05, 2000)
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def tree(text):
+    return Formula.parse(text).tree
+
+
+def fitted(target, *terms, kind=Likelihood):
+    values = Formula.parse(target).evaluate(FRAME) + NOISE if isinstance(target, str) else target
+    sample = Sample(Data(FRAME, values, None, kind is Logistic, None, 0), 2000)
+    return Fit(kind(sample), [*map(tree, terms)]), Variation(Grammar(sample.data, Options()), sample, Random(0))
+
+
+def _grown(inner):
+    unary = st.builds(call, st.sampled_from(["neg", "abs", "sqrt", "log", "log1p", "exp", "tanh"]), inner)
+    binary = st.builds(call, st.sampled_from(["+", "-", "*", "/", "min", "max", ">"]), inner, inner)
+    return unary | binary | st.builds(call, st.just("^"), inner, st.sampled_from([2, 3, 0.5, -1]))
+
+
+LEAVES = st.sampled_from([*map(column, "abc"), *map(constant, [1, -0.7, 1.3, 2.1])])
+
+
+@settings(max_examples=500)
+@given(st.recursive(LEAVES, _grown, max_leaves=8))
+def test_the_normal_form_is_the_term_up_to_scale_and_shift(term):
+    rows = Sample(Data(FRAME, NOISE, None, False, None, 0), 200, np.float64)
+    before, after = rows.matrix([term, plain(term)])
+    sound = np.isfinite(before) & (np.abs(before) < 1e6)
+    if sound.sum() > 20 and before[sound].std() > 1e-6 and not _divides_by_zero(rows, term):
+        assert abs(np.corrcoef(before[sound], after[sound])[0, 1]) == pytest.approx(1)
+
+
+def _divides_by_zero(rows, term):
+    """`x / 0` is 1 whatever the scale; no such term is taken into a formula."""
+    here = term.op == "/" and np.any(np.abs(rows(term.args[1])) < 1e-9)
+    return here or any(_divides_by_zero(rows, arg) for arg in term.args)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("(a / 56) * (b + 3) > 2", "a * (b + 3) > 112"),
+        ("min(3 - 2 * a, 1)", "max(a, 1)"),
+        ("log(4 * a + 4)", "log1p(a)"),
+        ("2 * c + 5 * b + 2 * a - 5 * d", "a + c + 2.5 * (b - d)"),
+        ("(2 * a + 6) * b / (4 * b * c)", "(a + 3) / c"),
+        ("3 * a + 6 / b", "a + 2 / b"),
+    ],
+)
+def test_no_constant_is_spent_twice(text, expected):
+    assert plain(tree(text)) == tree(expected) == plain(tree(expected))
+
+
+@pytest.mark.parametrize(
+    ("target", "term"),
+    [
+        ("min(a, 2) * (b + 2 * c)", "a * (b + 2 * c)"),
+        ("a^1.6 * (b + 2 * c)", "a * (b + 2 * c)"),
+        ("(a + 1) * log(b + 2 * c)", "a * log(b + 3 * c)"),
+    ],
+)
+def test_a_few_rounds_of_edits_mend_most_of_what_a_term_lacks(target, term):
+    fit, variation = fitted(target, term)
+    children = [plain(child) for _ in range(10) for child in edited(fit, 1, variation, 1)]
+    small = [one for one in children if one.size <= tree(term).size + 2 and np.isfinite(variation.sample(one)).all()]
+    losses = [Fit(fit.likelihood, [child]).loss for child in small]
+    least = fitted(target, target)[0].loss
+    assert min(losses) - least < (fit.loss - least) / 3
+
+
+def test_cuts_are_smaller_and_a_curve_gives_way_to_its_line():
+    fit, _ = fitted("a", "a")
+    term = plain(tree("(a + 10 * tanh(0.1 * b)) * min(c, 2)"))
+    smaller = cuts(fit.likelihood.sample, term)
+    assert all(cut.size < term.size for cut in smaller) and tree("min(c, 2)") in smaller
+    straight = [cut for cut in smaller if "tanh" not in repr(cut) and len(columns_of(cut)) == 3]
+    values = fit.likelihood.sample.matrix([term, *straight])
+    assert np.corrcoef(values)[0, 1:].max() > 0.9999
+
+
+@pytest.mark.parametrize("inner", ["a - 2 * b + c", "log(a * b / c)"])
+def test_a_blend_finds_the_direction_in_which_the_residual_curves(inner):
+    wanted = Formula.parse(inner).evaluate(FRAME)
+    fit, variation = fitted((wanted - wanted.mean()) ** 2 + NOISE, *"abcde")
+    found = [blend for _ in range(4) for blend in blends(fit, variation, [*map(column, "abcde")], 0)]
+    ranks = pd.DataFrame(fit.likelihood.sample.matrix(found).T).corrwith(pd.Series(wanted), method="spearman")
+    assert ranks.abs().max() > 0.97
+
+
+def test_one_wrong_row_among_certain_ones_promises_no_more_than_it_costs():
+    events = (FRAME.a + 4 * NOISE > 1.7).to_numpy(float)
+    events[row := int(FRAME.a.argmin())] = 1
+    fit, _ = fitted(events, "a", kind=Logistic)
+    spike = call(">", float(FRAME.a[row]) + 1e-5, column("a"))
+    promised = gains(fit.inverse, fit.beta, fit.products([spike])).saved[0, 0] / 2
+    assert 0.5 < promised / fit.likelihood.losses(fit.eta)[row] < 1.2
+
+
+def plan(fit, trees, aim):
+    nodes = np.array([1, *(one.size + 3 for one in (*fit.terms, *trees))])
+    return Plan(fit, trees, np.column_stack([np.full(len(nodes), 5), nodes, nodes]), np.zeros(len(nodes)), aim)
+
+
+def test_a_plan_takes_what_pays_and_drops_what_does_not():
+    fit, _ = fitted("a * b + c", "a", "b", "d")
+    steps = plan(fit, [*map(tree, ["a * b", "c", "e"])], Aim(0, (0, 0), 100, 100, 100)).steps
+    assert set(steps[-1].terms) == {tree("a * b"), tree("c")}
+
+
+def test_over_the_cap_the_toll_rises_just_enough_to_shed_the_weakest_term():
+    fit, _ = fitted("a + 0.5 * b + 0.02 * c", "a", "b", "c")
+    (step,) = plan(fit, [], Aim(0.1, (0, np.inf), 12, 12, 100)).steps
+    lost = (Fit(fit.likelihood, step.terms).training_loss - fit.training_loss) / fit.dispersion
+    assert step.terms == (tree("a"), tree("b")) and step.toll == pytest.approx((lost - 5) / 4, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("clear", "cluttered"),
+    [
+        ("min(a, 2)", "a > 2"),
+        ("log(a) * (b > 2)", "log(a + (b > 2))"),
+        ("a - b", "a - min(b, 2)"),
+        ("a * b / c", "a * b * d / c"),
+        ("log(min(a, 2))", "sqrt(log(min(a, 2)))"),
+    ],
+)
+def test_clutter(clear, cluttered):
+    assert clutter(tree(clear)) < clutter(tree(cluttered))
