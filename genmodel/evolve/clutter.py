@@ -10,7 +10,7 @@ from genmodel.formula.tree import CONSTANT, MEMBER, MISSING
 
 _BURIED_TEST = 10  # inside a function, a comparison or a divisor
 _TEST_PLUS_AMOUNT = 6
-_STEP = 3  # a threshold, where a bend may do
+_STEP = 1  # a threshold, where a bend may do
 _SHARED_WEIGHT = 6  # unlike things that happen to need the same weight
 _FREE_BRACKETS = 2
 _BRACKET = 4  # for each level deeper
