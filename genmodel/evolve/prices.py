@@ -52,13 +52,10 @@ class Prices:
             return math.inf, 1, size
         if term.args:
             price += (reads - 0.5) * self._read
-        # Prices grow with the toll, or on a large table `sin` would cost no more than `min`.
         mess = clutter(term)
-        return (
-            self.term + (price + mess) * self._structure,
-            0.02 * price + mess + size + _TERM_NODES,
-            size + _TERM_NODES,
-        )
+        # Prices grow with the toll, or on a large table `sin` would cost no more than `min`.
+        tolled = 0.02 * price + mess + size + _TERM_NODES
+        return self.term + (price + mess) * self._structure, tolled, size + _TERM_NODES
 
     def of(self, terms: Iterable[Node], toll: float) -> float:
         return sum(self(term, toll) for term in terms)
