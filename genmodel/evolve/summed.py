@@ -94,7 +94,7 @@ class SumSearch:
             self.likelihood = partial(self.likelihood, focus=AroundCutOff(fitness.best, self.options.depth))
             self.focused = True
             self._restage(fitness.likelihood.sample.count)
-        elif (done > 0.4 or stalls >= 4 * self.options.effort) and left > 6 and not self.consulted and self._is_noisy():
+        elif left > 6 and not self.consulted and self._has_looked_enough(done, stalls) and self._is_noisy():
             self.consulted = True
             if taught := teacher.teach(fitness.best, fitness.prices):
                 self.likelihood = partial(self.likelihood, lesson=taught[0])
@@ -108,6 +108,11 @@ class SumSearch:
     def _is_slight(self) -> bool:
         """Whether these rows show next to nothing, so that more are needed even if there is little time for them."""
         return self.fitness.prices.nodes(self.fitness.best.terms) < 12
+
+    def _has_looked_enough(self, done: float, stalls: int) -> bool:
+        """More effort does not put the teacher off: on a noisy table, a longer search only finds luckier terms."""
+        effort = self.options.effort
+        return done * max(effort, 1) > 0.4 or stalls >= 4 * min(effort, 1)
 
     def _is_noisy(self) -> bool:
         """Whether noise, more than the size cap, limits what the formula can learn."""
