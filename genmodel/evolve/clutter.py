@@ -3,10 +3,10 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from genmodel.formula import PRIMITIVES, Node
-from genmodel.formula.primitives import COMPARISON
+from genmodel.evolve.style import is_test
+from genmodel.formula import Node
 from genmodel.formula.sums import summands
-from genmodel.formula.tree import CONSTANT, MEMBER, MISSING
+from genmodel.formula.tree import COLUMN, CONSTANT
 
 _BURIED_TEST = 10  # inside a function, a comparison or a divisor
 _TEST_PLUS_AMOUNT = 6
@@ -37,8 +37,7 @@ def clutter(term: Node) -> float:
 def _look(tree: Node) -> _Look:
     op = tree.op
     if not tree.args:
-        test = op in (MEMBER, MISSING)
-        return _Look(0, 0, test, not test and op != CONSTANT)
+        return _Look(0, 0, is_test(tree), op == COLUMN)
     total, brackets, tests, amounts = 0.0, 0, False, False
     looks = [_look(arg) for arg in tree.args]
     for arg, look in zip(tree.args, looks):
@@ -58,7 +57,7 @@ def _look(tree: Node) -> _Look:
     elif op not in ("*", "neg"):
         brackets += op != "^" or bool(tree.args[0].args)
         total += _BURIED_TEST * tests + _BRACKET * max(brackets - _FREE_BRACKETS, 0)
-        if PRIMITIVES[op].precedence == COMPARISON:
+        if is_test(tree):
             return _Look(total + _STEP, brackets, True, False)
     return _Look(total, brackets, tests, amounts)
 

@@ -26,6 +26,7 @@ BROOD = 2  # children for each member of the population
 _ELITE = 18  # trees offered to the formula in each generation
 _HOPELESS = -0.6  # a merit below which a tree is not offered
 _TUNED = 5  # trees whose constants are tuned in each generation
+_LEAST_SHARE = 1e-4  # of all that the formula explains, that a node must bring
 _SHAKEN = 0.25  # the share of its nodes that a stalled formula loses
 _SHRINKAGE = 0.3  # just enough to keep the weights finite where classes separate
 
@@ -50,7 +51,8 @@ class TermFitness:
         self.fit = self.best = self.empty = Fit(likelihood, [])
         self.prices = Prices(self.grammar, self.empty, options, terms)
         self.steering = Steering(0.002 * likelihood.sample.count * likelihood.evidence, self.max_nodes, self.max_terms)
-        self.seeder, self.cutter, self.style = Seeder(variation), Cutter(variation), Style(likelihood.sample)
+        self.seeder, self.cutter = Seeder(variation), Cutter(variation)
+        self.style = Style(likelihood.sample, ">" in self.grammar.ops)
         self.front: dict[int, Entry] = {}
         self._immigrants: list[Node] = []
         self._refused: dict[Node, None] = {}
@@ -193,9 +195,9 @@ class TermFitness:
         """Even with room to spare, a node must bring a small share of all that the formula explains."""
         best, empty = self.best, self.empty
         if self.grammar.data.binary or self.likelihood.lesson:
-            return 1e-4 * (empty.loss - best.loss) / best.dispersion
+            return _LEAST_SHARE * (empty.loss - best.loss) / best.dispersion
         rows = self.likelihood.sample.count * self.likelihood.evidence
-        return 1e-4 * rows / 2 * max(math.log(empty.dispersion / best.dispersion), 0)
+        return _LEAST_SHARE * rows / 2 * max(math.log(empty.dispersion / best.dispersion), 0)
 
     def _total(self, fit: Fit) -> float:
         return fit.loss / self.best.dispersion + self.prices.of(fit.terms, self.least_toll())

@@ -121,12 +121,14 @@ def test_duplicates_are_one_term():
     assert len({plain(simplify(tree)) for tree in trees("a * b", "b * a", "-(2 * b) * a / 5")}) == 1
 
 
-@pytest.mark.parametrize("text", ["a / n", "log(a - b)", "sin(0.3 * a)", "cos(37 * n)", 'sqrt(g = "p")'])
+@pytest.mark.parametrize(
+    "text", ["a / n", "log(a - b)", "sin(0.3 * a)", "cos(37 * n)", 'sqrt(g = "p")', "(a + 330) * b", "min(n, 0.01)"]
+)
 def test_misleading_terms_are_kept_out(text):
     style = Style(sample())
     with np.errstate(all="ignore"):
         assert not style.allows(trees(text)[0])
-    assert all(map(style.allows, trees("a / (n + 1)", "cos(0.52 * n)", 'a * (g = "p")')))
+    assert all(map(style.allows, trees("a / (n + 1)", "cos(0.52 * n)", "(a + 1) * min(n, 2)", 'a * (g = "p")')))
 
 
 @given(st.floats(-1e200, 1e200), st.floats(0, 1))
