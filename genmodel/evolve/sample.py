@@ -1,6 +1,6 @@
 """Some rows of the training table, and the value of any tree on them. Subtrees are cached."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,15 +50,20 @@ class Sample:
 
     def matrix(self, trees: Sequence[Node]) -> np.ndarray:
         """A fresh array with a row for each tree."""
-        return self.stacked([self(tree) for tree in trees])
+        return self._filled(len(trees), map(self, trees))
 
     def stacked(self, rows: Sequence[Any], centred: bool = False) -> np.ndarray:
         """A fresh array of rows, any of which may be one number. Rough centring is enough to spare float32's digits."""
-        out: np.ndarray = np.empty((len(rows), self.count), self.dtype)
-        for i, row in enumerate(rows):
-            out[i] = row
+        out = self._filled(len(rows), rows)
         if centred:
             out -= out[:, :: self.count // 64 + 1].mean(axis=1, keepdims=True)
+        return out
+
+    def _filled(self, count: int, rows: Iterable[Any]) -> np.ndarray:
+        """Each row is copied as it is made, while the processor still has it at hand."""
+        out: np.ndarray = np.empty((count, self.count), self.dtype)
+        for i, row in enumerate(rows):
+            out[i] = row
         return out
 
     def codes(self, name: str) -> np.ndarray:
