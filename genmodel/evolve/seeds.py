@@ -98,16 +98,25 @@ class Seeder:
         return seeds
 
     def _pairs(self, fit: Fit, values: np.ndarray) -> list[Node]:
-        """Products of two leaves that say nothing alone, from one matrix product over (a sample of) all pairs."""
-        leaves = self.variation.leaves
-        values = values[:, : max(500, int(4e9 / len(values) ** 2))]
-        self.sample.work += 100 + values.size * (len(values) + 30) / 25_000 + len(values) ** 2 / 100
-        pull = np.triu(np.abs((values * fit.residual[: values.shape[1]]) @ values.T)).ravel()
+        """Products of two leaves that say nothing alone.
+
+        One matrix product finds each leaf's best partner, on a wide table from some of the rows; all the rows then
+        rank those pairs. Values are held in, or the luck of two rare flags would outdo every real product.
+        """
+        leaves, values, count = self.variation.leaves, values.clip(-2, 2), self.sample.count
+        rows = min(count, max(500, int(4e9 / len(values) ** 2)))
+        self.sample.work += 100 + rows * len(values) * (len(values) + 30) / 25_000 + values.size / 300
+        first = self.rng.randint(0, count - rows)
+        weighted, some = values * fit.residual, slice(first, first + rows)
+        partners = np.abs(weighted[:, some] @ values[:, some].T).argmax(axis=1)
+        weighted *= values[partners]
+        sureness = weighted.sum(axis=1) ** 2 / (np.vecdot(weighted, weighted) + 1e-30)
+        best = np.argsort(-sureness, kind="stable")[:8].tolist()
+        pairs = list(dict.fromkeys(tuple(sorted((i, int(partners[i])))) for i in best))[:4]
 
         def centred(i: int) -> Node:
             return shifted(leaves[i], -float(self.sample(leaves[i]).mean()))
 
-        pairs = [divmod(flat, len(leaves)) for flat in np.sort(np.argpartition(-pull, 4)[:4]).tolist()]
         return [
             build("*", *factors) for i, j in pairs for factors in ((leaves[i], leaves[j]), (centred(i), centred(j)))
         ]
