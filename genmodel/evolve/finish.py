@@ -137,14 +137,14 @@ def _rounded(term: Node, leeways: Iterator[float], most: float) -> Node:
 
 def _short_weights(fit: Fit, allowance: float) -> tuple[float, list[float]]:
     """Round one weight after another, each time letting those that are still free make up for it."""
-    likelihood = fit.likelihood
     change = np.diag(np.append(1, 1 / fit.scale))
     change[0, 1:] = -fit.mean / fit.scale
-    values = likelihood.unit * (change @ fit.beta)
-    values[0] += likelihood.origin
+    origin, unit = fit.likelihood.score_scale(fit.eta)
+    values = unit * (change @ fit.beta)
+    values[0] += origin
     spread = change @ fit.inverse @ change.T  # the unit is applied last: its square may overflow
     for j in reversed(range(len(values))):
-        leeway = likelihood.unit * math.sqrt(allowance * max(spread[j, j], 0))
+        leeway = unit * math.sqrt(allowance * max(spread[j, j], 0))
         leeway = min(leeway, 0.03 * abs(values[j])) if j else leeway
         short = shortest(values[j], values[j] - leeway, values[j] + leeway)
         if spread[j, j] > 0:

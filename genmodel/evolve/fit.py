@@ -59,7 +59,7 @@ class Fit:
         for _ in range(30):
             self._weigh(self.eta)
             self.slack = basis @ self.residual - ridge * self.beta  # the gradient that Newton has left
-            if not likelihood.linear:
+            if likelihood.limit or not likelihood.linear:
                 self._factor()
             move = self.inverse @ self.slack
             if not move @ self.slack > enough * self.dispersion:
@@ -89,9 +89,11 @@ class Fit:
         likelihood, weights = self.likelihood, self.likelihood.weights
         residual, variance = likelihood.moments(eta)
         self.residual = residual if weights is None else residual * weights
-        pearson = float(self.residual @ (residual if variance is None else residual / variance))
+        pearson = float(self.residual @ (residual if likelihood.linear else residual / variance))
         self.dispersion = likelihood.dispersion(pearson, len(self.basis))
-        if variance is not None and eta.dtype == np.float32:  # in the search, not for the final weights
+        if (
+            variance is not None and not likelihood.linear and eta.dtype == np.float32
+        ):  # in the search, not for the final weights
             # Where a row is all but certain, Newton's parabola is flat: it promises the world for mending one such
             # row that is wrong, and asks nothing for spoiling many that are right. This one never dips below zero.
             variance = np.maximum(variance, residual * residual / (2 * likelihood.unweighted_losses(eta) + 1e-3))

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genmodel.evolve import tails
 from genmodel.evolve.data import Data
 from genmodel.evolve.sample import Sample
 
+Scaler = Callable[[np.ndarray], np.ndarray]
 Focus = Callable[[Sample], np.ndarray]
 
 
@@ -22,11 +24,13 @@ class Lesson(NamedTuple):
 class Likelihood:
     """Least squares, and the base of the others. `eta` is the sum, on a target scaled to about 1."""
 
-    linear = True  # one Newton step is exact
+    linear = True  # the sum is the mean
     exponential = False
 
-    def __init__(self, sample: Sample, lesson: Lesson | None = None, focus: Focus | None = None) -> None:
-        """A `lesson` takes the place of the target; a `focus` weighs some rows more than others."""
+    def __init__(
+        self, sample: Sample, lesson: Lesson | None = None, focus: Focus | None = None, robust: bool = False
+    ) -> None:
+        """A `lesson` takes the target's place; a `focus` weighs some rows more; `robust` limits a wild row's pull."""
         self.sample, self.lesson = sample, lesson
         emphasis = focus(sample) if focus else None
         even = None if sample.data.even is None else sample.data.even[sample.rows]
@@ -34,17 +38,28 @@ class Likelihood:
         self.weights = None if weights is None else (weights / weights.mean()).astype(sample.dtype)
         self.evidence = sample.data.evidence * (1 if emphasis is None else emphasis.mean() ** 2 / np.mean(emphasis**2))
         self.origin, self.unit = 0.0, 1.0  # the score is origin + unit * eta
-        self.y: np.ndarray = self._scaled(sample.target).astype(sample.dtype)
+        target = tame = sample.target
+        if bounds := tails.bounds(target) if robust else None:
+            tame = target.clip(*bounds)
+        scaled = self._scaler(tame)
+        self.y: np.ndarray = scaled(target).astype(sample.dtype)
+        self.limit = float(np.ptp(scaled(np.array(bounds)))) / 2 if bounds and not lesson else None  # on residuals
+        self._knees = self._knees_at(self.limit) if self.limit else None
         if lesson:
             self.y = self._mean((lesson.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
         self._saturated = self._least_loss(self.y)
-        self.start = self._link(float(np.average(self.y, weights=self.weights)))
+        self.start = self._link(float(np.average(scaled(tame) if self.limit else self.y, weights=self.weights)))
         self.null_loss = float(self.losses(np.full(sample.count, self.start, sample.dtype)).sum())
 
-    def _scaled(self, target: np.ndarray) -> np.ndarray:
+    def _scaler(self, target: np.ndarray) -> Scaler:
+        """Set `origin` and `unit` to suit the target."""
         reach = float(np.abs(target).max()) or 1.0
         self.origin, self.unit = float(target.mean()), float((target / reach).std()) * reach or 1.0
-        return (target - self.origin) / self.unit
+        return lambda values: (values - self.origin) / self.unit
+
+    def _knees_at(self, limit: float) -> tuple[np.ndarray, np.ndarray | None]:
+        """The sums between which each row's residual is within the limit."""
+        return self.y - limit, self.y + limit
 
     def _link(self, mean: float) -> float:
         return mean
@@ -61,11 +76,29 @@ class Likelihood:
 
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's residual, and its variance up to the dispersion (None: all 1)."""
-        return self.y - eta, None
+        residual = self.y - eta
+        if not self.limit:
+            return residual, None
+        share = self.limit / np.maximum(np.abs(residual), self.limit)  # reweighted least squares
+        return residual * share, share
+
+    def _held(self, eta: np.ndarray) -> np.ndarray:
+        return eta if self._knees is None else eta.clip(*self._knees)
 
     def unweighted_losses(self, eta: np.ndarray) -> np.ndarray:
-        """Each row's half deviance."""
-        return self._losses(eta) if self._saturated is None else self._losses(eta) - self._saturated
+        """Each row's half deviance, which beyond the limit goes on as a straight line."""
+        losses = self._losses(held := self._held(eta))
+        if self.limit:
+            losses += self.limit * np.abs(held - eta)
+        return losses if self._saturated is None else losses - self._saturated
+
+    def score_scale(self, eta: np.ndarray) -> tuple[float, float]:
+        """The origin and unit of the score for a fitted sum, with what lay beyond the limit put back."""
+        if not self.limit:
+            return self.origin, self.unit
+        excess = self._mean(self._held(eta)) - self._mean(eta)
+        shift, stretch = tails.restored(eta, excess, self.weights, self.exponential)
+        return self.origin + self.unit * shift, self.unit * stretch
 
     def losses(self, eta: np.ndarray) -> np.ndarray:
         return self.unweighted_losses(eta) if self.weights is None else self.unweighted_losses(eta) * self.weights
@@ -90,9 +123,9 @@ class Likelihood:
 class Logistic(Likelihood):
     linear = False
 
-    def _scaled(self, target: np.ndarray) -> np.ndarray:
+    def _scaler(self, target: np.ndarray) -> Scaler:
         self.origin = -self.sample.shift - self.sample.data.shift
-        return target
+        return lambda values: values
 
     def _link(self, mean: float) -> float:
         return math.log((mean + 1e-9) / (1 - mean + 1e-9))
@@ -117,10 +150,13 @@ class Poisson(Likelihood):
     linear = False
     exponential = True
 
-    def _scaled(self, target: np.ndarray) -> np.ndarray:
+    def _scaler(self, target: np.ndarray) -> Scaler:
         mean = float(target.mean()) or 1.0
-        self.origin, y = math.log(mean), target / mean
-        return y
+        self.origin = math.log(mean)
+        return lambda values: values / mean
+
+    def _knees_at(self, limit: float) -> tuple[np.ndarray, np.ndarray | None]:
+        return np.log(np.maximum(self.y - limit, 1e-30)), None
 
     def _link(self, mean: float) -> float:
         return math.log(mean + 1e-30)
@@ -136,7 +172,7 @@ class Poisson(Likelihood):
 
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         mean = np.exp(eta)
-        return self.y - mean, np.maximum(mean, 1e-3)
+        return (self.y - mean).clip(max=self.limit) if self.limit else self.y - mean, np.maximum(mean, 1e-3)
 
 
 def suited(data: Data) -> type[Likelihood]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from genmodel.evolve import front, objectives, teacher
+from genmodel.evolve import front, objectives, tails, teacher
 from genmodel.evolve.budget import Budget
 from genmodel.evolve.finish import finished, refitted
 from genmodel.evolve.focus import AroundCutOff
@@ -26,6 +26,10 @@ _FIRST_ROWS = (4_000, 12_000)
 _SEARCH_ROWS = 60_000  # at the default effort
 _FINAL_ROWS = 500_000
 _ROWS_A_SECOND = 50_000  # what a `max_time` can afford
+_USUAL_NODES = 100  # the cap that the budget is set for
+_MOST_ALLOWANCE = 5  # times that budget, for a larger cap
+_FIRST_LOOK = 5  # generations
+_UNEXPLAINED = 0.5
 _DOUBT = 0.2  # the share of the cap that doubtful terms must fill for a teacher to pay
 _ROOMY = 1.0  # nats a node: below this toll, the cap hardly binds
 _ISLAND_ROWS = 600  # a smaller table is searched too briefly for a second island to pay
@@ -42,6 +46,9 @@ class SumSearch:
         most = min(self.data.count, int(_SEARCH_ROWS * max(options.effort, 1)))
         self.sizes = [size for size in _FIRST_ROWS if 1.6 * size < most] + [most]
         self.likelihood: Callable[..., Likelihood] = self.kind()
+        self.tails_known = self.data.binary or options.objective == "mse"
+        # A longer formula has more to find, and each of its generations costs more.
+        self.allowance = min(max(options.max_nodes / _USUAL_NODES, 1) ** 1.5, _MOST_ALLOWANCE)
         self.spent = self.done = 0.0
         self.focused = self.consulted = self.converged = False
         self.start = [plain(term) for _, term in sums.split(start).terms if columns_of(term)] if start else []
@@ -50,9 +57,9 @@ class SumSearch:
     def kind(self) -> type[Likelihood]:
         return Likelihood if self.options.objective == "mse" and not self.data.binary else suited(self.data)
 
-    @staticmethod
-    def budget(rows: int) -> float:
-        return 1e6 * float(np.interp(math.log(rows), np.log([20, 500, 4000, 40_000, 1e6]), [0.25, 1.25, 1.75, 5.4, 16]))
+    def budget(self, rows: int) -> float:
+        usual = np.interp(math.log(rows), np.log([20, 500, 4000, 40_000, 1e6]), [0.25, 1.25, 1.75, 5.4, 16])
+        return 1e6 * float(usual) * self.allowance
 
     @property
     def work(self) -> float:
@@ -80,6 +87,8 @@ class SumSearch:
         elif fitness.likelihood.lesson:
             if stalls:
                 fitness.settle()
+        elif not self.tails_known and (steering.age >= _FIRST_LOOK or done > 0.3):
+            self._mind_tails()
         elif self.sizes and self._affords(self.sizes[0]):
             if (
                 done > (0.6 if len(self.sizes) == 1 else 0.25)
@@ -102,6 +111,14 @@ class SumSearch:
                 self.fitness.steering.toll = 0.3
         return False
 
+    def _mind_tails(self) -> None:
+        """Tails that a first look leaves unexplained are noise, and from here on their pull is limited."""
+        fitness, sample, self.tails_known = self.fitness, self.variation.sample, True
+        if fitness.best.loss > _UNEXPLAINED * fitness.empty.loss:
+            self.likelihood = partial(self.likelihood, robust=True)
+            if tails.bounds(sample.target):
+                self.fitness = self._stage(fitness.best.terms, sample.count)
+
     def _affords(self, rows: int) -> bool:
         return self.options.max_time is None or rows <= _ROWS_A_SECOND * self.options.max_time
 
@@ -111,7 +128,7 @@ class SumSearch:
 
     def _has_looked_enough(self, done: float, stalls: int) -> bool:
         """More effort does not put the teacher off: on a noisy table, a longer search only finds luckier terms."""
-        effort = self.options.effort
+        effort = self.options.effort * self.allowance
         return done * max(effort, 1) > 0.4 or stalls >= 4 * min(effort, 1)
 
     def _is_noisy(self) -> bool:
@@ -121,7 +138,11 @@ class SumSearch:
             fitness.steering.opening
             or teacher.doubtful_nodes(fitness.best, fitness.prices) > _DOUBT * fitness.max_nodes
         )
-        return roomy and fitness.best.loss > 0.02 * fitness.empty.loss and teacher.can_teach(fitness.likelihood.sample)
+        return (
+            roomy
+            and fitness.best.loss > 0.02 * fitness.empty.loss
+            and teacher.can_teach(fitness.likelihood.sample, self.options.max_time)
+        )
 
     def _stage(self, terms: Sequence[Node], rows: int) -> TermFitness:
         self.spent = self.work

@@ -6,9 +6,10 @@ The formula then learns the teacher's predictions, which hold no noise to chase.
 """
 
 import itertools
+import math
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from genmodel.evolve.fit import Fit, standardize
 from genmodel.evolve.likelihood import Lesson
@@ -17,8 +18,10 @@ from genmodel.evolve.sample import Sample
 from genmodel.formula import Node
 from genmodel.formula.tree import COLUMN, walk
 
-_MOST_WORK = 1e9  # rows times leaves squared
+_WORK_A_SECOND = 1e9  # of the search's time: rows, times leaves, times the rows of the design
+_SECONDS = 3
 _MOST_ROWS = 300  # of the teacher's design, besides the formula's terms
+_FEW_LEAVES = 64
 _LARGE = 25  # nats from which a leaf is no small effect
 _LUCKY = 1.3  # times their price that doubtful terms may gain by luck
 _SURE = 2.7  # times its price that a term must earn to be taught
@@ -70,12 +73,14 @@ def _without(fit: Fit, j: int) -> tuple[Fit, float]:
 
 def _luck(fit: Fit, prices: Prices) -> np.ndarray:
     """A term's price, in nats, is a measure of how much of its gain may be luck."""
-    return np.array([prices(term, 0) - prices.picking for term in fit.terms])
+    width = max(math.log(len(prices.grammar.data.leaves) / _FEW_LEAVES), 0)  # the best of many looks better than it is
+    return np.array([prices(term, 0) - prices.picking + width for term in fit.terms])
 
 
-def can_teach(sample: Sample) -> bool:
+def can_teach(sample: Sample, seconds: float | None) -> bool:
     leaves = len(sample.data.leaves)
-    return sample.count == sample.data.count and leaves <= _MOST_ROWS and sample.count * leaves**2 <= _MOST_WORK
+    work = sample.count * leaves * min(leaves, _MOST_ROWS)
+    return sample.count == sample.data.count and work <= _WORK_A_SECOND * min(seconds or _SECONDS, _SECONDS)
 
 
 def teach(best: Fit, prices: Prices) -> tuple[Lesson, tuple[Node, ...]] | None:
@@ -119,7 +124,8 @@ def _lesson(fit: Fit, prices: Prices) -> tuple[Lesson, float]:
         eta = eta + (move if likelihood.linear else move.clip(-2, 2))  # a nearly certain row must not be thrown across
     freedom = np.trace(np.linalg.solve(gram + np.diag(1 / prior + 1e-5 * gram.diagonal()), gram))
     loss = float(likelihood.losses(eta).sum()) + freedom * fit.dispersion
-    return Lesson(likelihood.origin + likelihood.unit * eta.astype(float), fit.dispersion), loss
+    origin, unit = likelihood.score_scale(eta)
+    return Lesson(origin + unit * eta.astype(float), fit.dispersion), loss
 
 
 def _small_effects(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -138,7 +144,17 @@ def _small_effects(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     flags = np.array([leaf.op != COLUMN for leaf in leaves] + [False] * len(bends))
     usable = np.isfinite(rows[:, 0]) & (scale > 0)
     # A rare level is not expected to matter as much as a whole column.
-    return rows[usable], np.where(flags, 2 * scale, 1)[usable], (np.arange(len(rows)) >= len(leaves))[usable]
+    rows, spreads = rows[usable], np.where(flags, 2 * scale, 1)[usable]
+    if len(rows) > _MOST_ROWS:
+        rows = _components(rows * np.sqrt(spreads).astype(rows.dtype)[:, None], sample.data.seed)
+        return rows, np.ones(len(rows)), np.zeros(len(rows), bool)
+    return rows, spreads, (np.arange(len(usable)) >= len(leaves))[usable]
+
+
+def _components(rows: np.ndarray, seed: int) -> np.ndarray:
+    """The rows turned towards their leading principal directions. A rotation leaves a ridge regression as it is."""
+    mixed = np.random.default_rng(seed).standard_normal((_MOST_ROWS, len(rows)), np.float32) @ rows
+    return qr(rows @ mixed.T, mode="economic", check_finite=False)[0].T @ rows
 
 
 def _posterior(gram: np.ndarray, pull: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, float]:
