@@ -10,6 +10,7 @@ from genmodel.evolve.fit import Fit
 from genmodel.evolve.normal import plain
 from genmodel.evolve.sample import Sample
 from genmodel.evolve.steering import skeleton
+from genmodel.evolve.thresholds import as_step, sharpened
 from genmodel.evolve.variation import Path, Variation, graft
 from genmodel.formula import Node
 from genmodel.formula.simplify import build
@@ -36,10 +37,9 @@ class Cutter:
         for j in rng.sample(due, min(len(due), count)):
             self._due[skeleton(term := fit.terms[j])] = self._calls + _REST
             smaller = cuts(sample, term)
-            trees += smaller + parts(term)
-            trees += [
-                new for cut in rng.sample(smaller, min(len(smaller), _TUNED)) for new in tuned(fit, cut, j + 1)[:1]
-            ]
+            trees += smaller + parts(term) + as_step(sample, term)
+            for cut in rng.sample(smaller, min(len(smaller), _TUNED)):
+                trees += tuned(fit, cut, j + 1)[:1] + sharpened(fit, cut, j + 1)
         if count > 1 or self._calls % 5 == 0:
             merged = list(merges(fit, [self.variation.grammar.facts(term).columns for term in fit.terms]))
             trees += rng.sample(merged, min(len(merged), _MERGES))

@@ -10,7 +10,9 @@ from genmodel.evolve.edits import edited
 from genmodel.evolve.fit import Fit, standardize
 from genmodel.evolve.normal import plain
 from genmodel.evolve.screen import Find, Screen
+from genmodel.evolve.thresholds import sharpened
 from genmodel.evolve.variation import Path, Variation, graft
+from genmodel.evolve.waves import waves
 from genmodel.formula import Node
 from genmodel.formula.simplify import build, shift_of, shifted
 from genmodel.formula.tree import COLUMN, CONSTANT, call, constant, walk
@@ -19,6 +21,7 @@ _WIDTH = 24  # columns screened in one generation
 _BRANCHES = 18  # and so many trees of several columns
 _PLACES = 16
 _FINDS = 24
+_STRONG = 30  # nats from which a new threshold is worth placing more finely than the screen's bins can
 
 
 class _Place(NamedTuple):
@@ -55,6 +58,8 @@ class Seeder:
         nodes = np.array([place.nodes * (0.5 + self.rng.random()) for place in places], np.float32)
         for find in self.screen(fit, levers, [*self._sources, *self._branches], nodes, bent, node_price, _FINDS):
             seeds += self._trees(places[find.place], find)
+            if places[find.place].kind == "term" and find.gain > _STRONG:
+                seeds += sharpened(fit, find.shape, 0)
         if fit.terms:
             (term,) = self.rng.choices(range(1, len(fit.basis)), [term.size + 2 for term in fit.terms])
             seeds += edited(fit, term, self.variation, node_price + 1)
@@ -87,6 +92,9 @@ class Seeder:
         seeds = best + self.screen.groups(fit)
         if self._calls % 32 == 4 and len(leaves) > 12:
             seeds += self._pairs(fit, self._leaves)
+        if self._calls % 16 == 4 and "sin" in self.variation.grammar.ops:
+            columns = [source for source in self._sources if isinstance(source, Node) and source.op == COLUMN]
+            seeds += waves(fit, [*columns, *self._branches], 4)
         if self._calls == 0:
             seeds += self._gaps(self._leaves)
         if len(sources := self.screen.sources) > _WIDTH + 8:

@@ -12,7 +12,7 @@ from genmodel.formula.shapes import ANYTHING, Interval
 from genmodel.formula.simplify import shift_of
 from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING
 
-_MOST_CYCLES = 12
+MOST_CYCLES = 12
 _FAINT = 1.5  # a shifted factor whose greatest size is less than this times its least
 
 
@@ -60,7 +60,7 @@ class Style:
         if op in ("sin", "cos"):
             # A wave must turn in the body of the data, or it is a cap; and not so often that it is a lookup table.
             low, high = np.sort(self.sample(args[0])[:: self.sample.count // 200 + 1])[[1, -2]].tolist()
-            return not (2 < high - low < 2 * math.pi * _MOST_CYCLES and self._is_slow(args[0]))
+            return not (2 < high - low < 2 * math.pi * MOST_CYCLES and self._is_slow(args[0]))
         return False
 
     def _is_slow(self, phase: Node) -> bool:

@@ -18,6 +18,7 @@ from genmodel.evolve.rewrites import Cutter
 from genmodel.evolve.seeds import Seeder
 from genmodel.evolve.steering import Steering
 from genmodel.evolve.style import Style
+from genmodel.evolve.thresholds import sharpened
 from genmodel.evolve.variation import Variation
 from genmodel.formula import Node
 
@@ -144,11 +145,19 @@ class TermFitness:
             if (fit := self._fitted(terms)) and self._improves(fit, toll):
                 self.steering.follow(toll)
                 self._take(fit)
+                self._sharpen(trees)
                 break
         else:
             self._refused |= dict.fromkeys(term for step in steps[:1] for term in step.terms if term in trees)
         if self._rough:
             self._polish()
+
+    def _sharpen(self, newcomers: Sequence[Node]) -> None:
+        for j, term in enumerate(self.fit.terms):
+            for new in filter(self.style.allows, sharpened(self.fit, term, j + 1)) if term in newcomers else ():
+                fit = self._fitted([*self.fit.terms[:j], new, *self.fit.terms[j + 1 :]])
+                if fit and fit.loss < self.fit.loss:
+                    self._take(fit)
 
     def _polish(self) -> None:
         self._rough = False

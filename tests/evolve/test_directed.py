@@ -21,7 +21,9 @@ from genmodel.evolve.normal import plain
 from genmodel.evolve.rewrites import cuts
 from genmodel.evolve.sample import Sample
 from genmodel.evolve.stepwise import Aim, Plan
+from genmodel.evolve.thresholds import as_step, sharpened
 from genmodel.evolve.variation import Variation
+from genmodel.evolve.waves import waves
 from genmodel.formula.tree import call, column, columns_of, constant
 
 FRAME = pd.DataFrame(np.random.default_rng(0).uniform(0.5, 3, (2000, 5)), columns=list("abcde"))
@@ -154,3 +156,34 @@ def test_over_the_cap_the_toll_rises_just_enough_to_shed_the_weakest_term():
 )
 def test_clutter(clear, cluttered):
     assert clutter(tree(clear)) < clutter(tree(cluttered))
+
+
+@settings(max_examples=15)
+@given(st.floats(1.2, 2.3), st.sampled_from([-0.3, -0.1, 0.1, 0.3]))
+def test_a_threshold_moves_to_the_best_of_all_places(true, error):
+    fit, _ = fitted(f"a + c * (b > {true})", "a", f"c * (b > {true + error})")
+    rest = fit.likelihood.y - fit.eta + fit.weights[1] * fit.likelihood.sample(fit.terms[1])
+    best = min(FRAME.b, key=lambda b: np.sum((rest - fit.weights[1] * FRAME.c.values * (FRAME.b.values > b)) ** 2))
+    (moved,) = sharpened(fit, fit.terms[1], 2)
+    np.testing.assert_array_equal(Formula(moved).evaluate(FRAME), FRAME.c * (FRAME.b > best))
+
+
+def test_a_threshold_that_is_right_stays_and_a_new_one_is_placed():
+    fit, _ = fitted("a + (b > 1.7) + 3 * (c > 2.96)", "a", "b > 1.7")
+    assert sharpened(fit, fit.terms[1], 2) == []
+    assert sharpened(fit, tree("c > 2.9"), 0) == [tree("c > 2.96")]
+
+
+@pytest.mark.parametrize(
+    ("curve", "steps"), [("tanh(40 - 20 * a)", ["a > 2"]), ("abs(a - 1.75)", []), ("a * b + c", [])]
+)
+def test_a_steep_curve_suggests_its_step(curve, steps):
+    assert as_step(fitted("a")[0].likelihood.sample, tree(curve)) == [*map(tree, steps)]
+
+
+@settings(max_examples=15)
+@given(st.floats(6, 28), st.floats(-3, 3))
+def test_a_wave_is_found_with_its_rate_and_phase(rate, phase):
+    truth = f"sin({rate} * c + {phase:.3f})"
+    (wave,) = waves(fitted(f"a + {truth}", "a")[0], [*map(column, "abcde")], 1)
+    assert np.corrcoef(Formula(wave).evaluate(FRAME), Formula.parse(truth).evaluate(FRAME))[0, 1] > 0.97

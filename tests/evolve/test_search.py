@@ -142,6 +142,14 @@ def test_a_pure_interaction_among_many_columns():
     assert set(evolve(frame, frame.x7 * frame.x90 + rng.normal(size=1500)).formula.columns) == {"x7", "x90"}
 
 
+def test_rules_come_out_as_they_were_planted():
+    frame, rng = table(1500)
+    target = frame.x0 + 8 * (frame.x1 > 0.37) * (frame.x2 > -0.81) + 5 * (frame.x0 > 1.13) + rng.normal(size=1500)
+    formula = evolve(frame, target, effort=0.5).formula
+    cuts = sorted(node.args[1].value for node in walk(formula.tree) if node.op == ">")
+    assert cuts == pytest.approx([-0.81, 0.37, 1.13], abs=0.015)
+
+
 def test_far_off_constants():
     frame = pd.DataFrame(np.random.default_rng(0).random((300, 2)) * [1e-5, 1], columns=["a", "b"])
     assert {
