@@ -150,6 +150,11 @@ def test_rules_come_out_as_they_were_planted():
     assert cuts == pytest.approx([-0.81, 0.37, 1.13], abs=0.015)
 
 
+def test_a_flag_that_is_set_on_one_row():
+    frame = pd.DataFrame({"x": np.arange(600) % 17, "flag": np.arange(600) == 0}).astype(float)
+    assert evolve(frame, frame.x + 1).formula(frame) == pytest.approx(frame.x + 1, abs=1e-6)
+
+
 def test_far_off_constants():
     frame = pd.DataFrame(np.random.default_rng(0).random((300, 2)) * [1e-5, 1], columns=["a", "b"])
     assert {

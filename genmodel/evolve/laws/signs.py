@@ -78,7 +78,8 @@ def _unexplained(x: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]
         if len(rows) > min(0.7 * count, 130):
             break
         basis = np.array(rows)
-        beta = np.linalg.solve(basis @ basis.T + 1e-9 * count * np.eye(len(rows)), basis @ targets.T)
+        gram = basis @ basis.T  # the powers of a rare flag are huge, and all alike
+        beta = np.linalg.solve(gram + np.diag(1e-9 * count + 1e-13 * gram.diagonal()), basis @ targets.T)
         for residual in targets - beta.T @ basis:
             share = float(np.mean(residual**2)) / (1 - len(rows) / count) ** 2
             least = (share, residual) if share < least[0] else least
