@@ -168,7 +168,10 @@ def _sniff(lines: list[str]) -> str:
     """The sniffer is shown only which marks each row has, as titles, quoted text and ragged rows mislead it."""
     marks = re.sub(r'"[^"]*"|[^,;\t|\n]+', "", "\n".join(lines)).split("\n")
     typical = statistics.median([len(line) for line in marks if line] or [0])
-    sample = "\n".join("".join(set(line)) for line in marks if 2 * len(line) >= typical)
+    usual = statistics.mode([line for line in marks if len(line) >= typical])
+    # A title has few marks. So has a header above cells that hold lists, but just as many of its kind as a row.
+    rows = [line for line in marks if 2 * len(line) >= typical or 1 < len(line) == usual.count(line[0])]
+    sample = "\n".join("".join(set(line)) for line in rows)
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", ",", "|"]  # decimal commas can be as regular as the semicolons between them
     try:

@@ -275,6 +275,11 @@ def test_like_sheets_are_not_chosen_between(tmp_path):
         read(path)
 
 
+def test_lists_in_a_cell_do_not_decide_the_delimiter(tmp_path):
+    (path := tmp_path / "t.csv").write_text("age,likes,spend\n31,tea;jam;figs;oats,4.5\n47,jam;rye;tea;cod;ham,2\n")
+    assert read(path).frame["spend"].tolist() == [4.5, 2]
+
+
 @settings(max_examples=60)
 @given(
     st.lists(
