@@ -9,7 +9,7 @@ import numpy as np
 
 _SHARERS = 1.4  # times the root of the rows: so many rows at the limit would hold all the variance
 _MOST_SHARERS = 0.3  # of the rows that differ from the median: amounts are often mostly 0
-_WILD = 0.7  # tails are wild if the limit leaves less than this share of the variance
+_WILD = 0.4  # the limit must leave less than this share of the variance, or its bias would outweigh the gain
 _STRETCH = 0.5  # the prior deviation of the share by which the tails steepen a score
 
 
