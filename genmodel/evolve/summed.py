@@ -58,7 +58,7 @@ class SumSearch:
         return Likelihood if self.options.objective == "mse" and not self.data.binary else suited(self.data)
 
     def budget(self, rows: int) -> float:
-        usual = np.interp(math.log(rows), np.log([20, 500, 4000, 40_000, 1e6]), [0.25, 1.25, 1.75, 5.4, 16])
+        usual = np.interp(math.log(rows), np.log([20, 500, 5000, 40_000, 1e6]), [0.25, 1.25, 1.75, 5.2, 16])
         return 1e6 * float(usual) * self.allowance
 
     @property
