@@ -91,9 +91,8 @@ class Fit:
         self.residual = residual if weights is None else residual * weights
         pearson = float(self.residual @ (residual if likelihood.linear else residual / variance))
         self.dispersion = likelihood.dispersion(pearson, len(self.basis))
-        if (
-            variance is not None and not likelihood.linear and eta.dtype == np.float32
-        ):  # in the search, not for the final weights
+        searching = eta.dtype == np.float32  # the final weights are in float64
+        if searching and variance is not None and not likelihood.linear:
             # Where a row is all but certain, Newton's parabola is flat: it promises the world for mending one such
             # row that is wrong, and asks nothing for spoiling many that are right. This one never dips below zero.
             variance = np.maximum(variance, residual * residual / (2 * likelihood.unweighted_losses(eta) + 1e-3))

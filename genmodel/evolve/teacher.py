@@ -19,9 +19,9 @@ from genmodel.formula import Node
 from genmodel.formula.tree import COLUMN, walk
 
 _WORK_A_SECOND = 1e9  # of the search's time: rows, times leaves, times the rows of the design
-_SECONDS = 3
+_SECONDS = 3  # that the work is reckoned for, unless `max_time` is less
 _MOST_ROWS = 300  # of the teacher's design, besides the formula's terms
-_FEW_LEAVES = 64
+_FEW_LEAVES = 64  # up to this many, a term's price covers the luck of picking it
 _LARGE = 25  # nats from which a leaf is no small effect
 _LUCKY = 1.3  # times their price that doubtful terms may gain by luck
 _SURE = 2.7  # times its price that a term must earn to be taught

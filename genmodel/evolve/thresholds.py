@@ -8,7 +8,7 @@ from genmodel.evolve.fit import Fit
 from genmodel.evolve.sample import Sample
 from genmodel.evolve.variation import graft
 from genmodel.formula import Node
-from genmodel.formula.tree import COLUMN, CONSTANT, call, walk
+from genmodel.formula.tree import COLUMN, CONSTANT, call, columns_of, walk
 
 _LUCK = 2.0  # nats that the best of all places may gain by chance
 
@@ -31,7 +31,7 @@ def sharpened(fit: Fit, tree: Node, replaces: int) -> list[Node]:
             gains, order = flip * (residual - flip * curvature / 2), values.argsort()
             totals = np.cumsum((gains * (2 * above - 1))[order], dtype=float) + gains @ (1 - above)
             values = values[order]
-            totals = np.where(values[:-1] < values[1:], totals[:-1], -np.inf)
+            totals = np.where(((gaps := np.diff(values)) > 0) & (gaps < np.inf), totals[:-1], -np.inf)
             if totals[last := int(totals.argmax())] > most:
                 best, most = [graft(tree, path, _step(node.args[0], values[last], values[last + 1]))], totals[last]
     return best
@@ -54,4 +54,4 @@ def _step(tree: Node, below: float, above: float) -> Node:
 
 
 def _is_threshold(node: Node) -> bool:
-    return node.op == ">" and node.args[1].op == CONSTANT
+    return node.op == ">" and node.args[1].op == CONSTANT and bool(columns_of(node.args[0]))

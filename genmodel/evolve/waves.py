@@ -20,7 +20,7 @@ def waves(fit: Fit, trees: Sequence[Node], count: int) -> list[Node]:
     for tree in trees:
         sample.work += 60 + sample.count / 150
         values = sample(tree)
-        if width := float(np.ptp(values)) / _BINS:
+        if (width := float(np.ptp(values)) / _BINS) > 1e-30:
             low = float(values.min())
             pulls = np.bincount(((values - low) / width).astype(np.intp), fit.residual)
             spectrum = np.fft.rfft(pulls, _FINER * _BINS)[(_CYCLES * _FINER).astype(int)]

@@ -174,6 +174,12 @@ def test_a_threshold_that_is_right_stays_and_a_new_one_is_placed():
     assert sharpened(fit, tree("c > 2.9"), 0) == [tree("c > 2.96")]
 
 
+def test_a_threshold_is_not_put_at_an_overflow():
+    fit, _ = fitted("a + 3 * (b > 2.218)", "a")  # where exp(40 * b) passes what float32 can hold
+    (moved,) = sharpened(fit, tree("exp(40 * b) > 1e35"), 0)
+    assert 1e38 < moved.args[1].value < np.inf
+
+
 @pytest.mark.parametrize(
     ("curve", "steps"), [("tanh(40 - 20 * a)", ["a > 2"]), ("abs(a - 1.75)", []), ("a * b + c", [])]
 )
