@@ -12,7 +12,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["genmodel"]):
-    from genmodel import Formula, GenmodelError, GenmodelWarning, storage
+    from genmodel import Formula, GenmodelError, GenmodelWarning
+    from genmodel.record import storage
     from genmodel.table import delimited, read  # noqa: F401 (imported here to be instrumented)
 
 FIXTURES = Path(__file__).parents[1] / "tests/model/fixtures"

@@ -11,15 +11,18 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from genmodel import measure, table, training
+from genmodel import measure, table
 from genmodel.errors import GenmodelError
+from genmodel.evolve import search
 from genmodel.evolve.options import Evolution, Objective, Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
 from genmodel.formula.tree import constant
-from genmodel.model import Calibration, Model
-from genmodel.rows import Rows
+from genmodel.model import Model
+from genmodel.record.model import Calibration
 from genmodel.table.categories import spelling
+from genmodel.table.rows import Rows
+from genmodel.workflow import training
 
 
 class _FormulaEstimator(BaseEstimator):
@@ -101,7 +104,7 @@ class _FormulaEstimator(BaseEstimator):
         typed = table.read(source if named else _labelled(source, [f"x{i}" for i in range(self.n_features_in_)]))
         rows = Rows(typed.frame, target, bool(len(classes)), weights)
         rows = rows if counted.all() else rows.take(np.flatnonzero(counted))
-        outcome = training.evolve(rows, options)
+        outcome = search(rows, options)
         calibration = Calibration()
         if outcome.scale == "raw":
             calibration = training.versions([outcome.formula], rows, raw=True)[0].calibration

@@ -79,7 +79,7 @@ def reference(formula, row):
         args = [held(arg) for arg in node.args]
         try:
             result = None if None in args else float(PLAIN[node.op](*args))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         return result if result is not None and math.isfinite(result) else None
 

@@ -8,9 +8,9 @@ import click
 import numpy as np
 import pandas as pd
 
-from experiments import peers
+from experiments.accuracy import peers
+from experiments.accuracy.suite import commas
 from experiments.laws.equations import OTHER_FIELDS, Equation, read_equations
-from experiments.suite import commas
 from genmodel.formula import Formula
 from genmodel.runner import Data, Fitted, Trial, experiment
 from genmodel.runner.markdown import markdown

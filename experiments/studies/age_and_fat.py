@@ -10,8 +10,8 @@ from experiments.studies.page import Page, classical
 from genmodel import Formula, demo, explain, measure
 from genmodel.report import tree
 from genmodel.report.figure import BLUE, ORANGE, panel
-from genmodel.rows import Rows
-from genmodel.training import calibrate
+from genmodel.table.rows import Rows
+from genmodel.workflow.training import calibrate
 
 INPUTS = ["AGE", "PERCENT_FAT"]
 PUBLISHED = {

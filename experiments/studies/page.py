@@ -12,9 +12,9 @@ from sklearn.model_selection import cross_val_predict
 from genmodel import measure
 from genmodel.baselines.linear import Regression, regress
 from genmodel.report.figure import Figure
-from genmodel.rows import Rows
 from genmodel.runner.markdown import markdown
 from genmodel.runner.plots import save
+from genmodel.table.rows import Rows
 
 DATA = Path(__file__).parents[2] / "data"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 100

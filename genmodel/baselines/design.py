@@ -9,7 +9,7 @@ from genmodel.baselines.solver import Problem
 from genmodel.formula import Clause, Formula, Node, cells, sums
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import COLUMN, column, constant, member, missing
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 
 MAX_LEVELS = 100  # of one category; rarer ones join the commonest, which is the reference
 MAX_TERMS = 2_500
@@ -21,7 +21,7 @@ _MEDIAN_ROWS = 20_000
 def prepare(name: str, values: pd.Series) -> tuple[list[Node], Clause]:
     """A column's terms, and the clause that makes them finite on any row."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        blank, *counts = np.bincount(values.cat.codes.to_numpy().astype(np.intp) + 1)
+        blank, *counts = np.bincount(values.cat.codes.to_numpy().astype(np.intp) + 1).tolist()
         common = [code for code in np.argsort(np.negative(counts), kind="stable")[1 : MAX_LEVELS + 1] if counts[code]]
         terms, clause = [member(name, [values.cat.categories[code]]) for code in common], Clause(fill="")
     else:

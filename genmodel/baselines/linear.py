@@ -9,7 +9,7 @@ from scipy import linalg, special
 from genmodel.baselines.design import Design
 from genmodel.baselines.solver import Lasso, Problem, Ridge
 from genmodel.formula import Formula, printing
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from genmodel.baselines import linear
 from genmodel.baselines.design import Design, prepare
 from genmodel.formula import Formula
 from genmodel.formula.tree import COLUMN, call
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 
 _ROWS = 20_000
 _PRIOR = 10  # rows' worth of the overall mean in each level's mean

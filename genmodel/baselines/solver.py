@@ -29,7 +29,7 @@ class Quadratic:
     def __call__(self, beta: np.ndarray) -> float:
         return float(beta @ (self.hessian @ beta / 2 - self.pull))
 
-    def __sub__(self, other: "Quadratic") -> "Quadratic":
+    def __sub__(self, other: Quadratic) -> Quadratic:
         return Quadratic(self.hessian - other.hessian, self.pull - other.pull)
 
     @cached_property
@@ -53,7 +53,7 @@ class Ridge:
         return linalg.cho_solve(linalg.cho_factor(stiff.T, overwrite_a=True, check_finite=False), loss.pull)
 
     @classmethod
-    def path(cls, loss: Quadratic) -> list["Ridge"]:
+    def path(cls, loss: Quadratic) -> list[Ridge]:
         return [cls(loss.hessian[0, 0] * share) for share in np.logspace(2, -6, 17)]
 
 
@@ -85,7 +85,7 @@ class Lasso:
         return np.append((loss.pull[0] - loss.hessian[0, 1:] @ slopes) / loss.hessian[0, 0], slopes)
 
     @classmethod
-    def path(cls, loss: Quadratic) -> list["Lasso"]:
+    def path(cls, loss: Quadratic) -> list[Lasso]:
         emptying = np.abs(loss.pull - loss.hessian[0] * loss.pull[0] / loss.hessian[0, 0]).max()
         return [cls(emptying * share) for share in np.logspace(0, -4, 17)]
 
@@ -156,7 +156,7 @@ class Problem:
 
     def _folds(self, beta: np.ndarray) -> list[Quadratic]:
         if self._latest is None or (self.binary and not np.array_equal(beta, self._latest[0])):
-            self._latest = beta, [self._quadratic(beta, start, stop) for start, stop in pairwise(self.edges)]
+            self._latest = beta, [self._quadratic(beta, start, stop) for start, stop in pairwise(self.edges.tolist())]
         return self._latest[1]
 
     def _quadratic(self, beta: np.ndarray, start: int, stop: int) -> Quadratic:

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from genmodel import __version__
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, printable
+from genmodel.version import __version__
 
 COMMANDS = ("demo", "fit", "compare", "score", "export", "check", "experiment")
 
@@ -32,11 +32,6 @@ class Commands(click.Group):
                 raise  # as from `| head`, which click ends quietly
             except (GenmodelError, OSError) as error:
                 raise click.ClickException(printable(error)) from None
-
-
-def printable(text: object) -> str:
-    """Text from a file on one line, with nothing in it that a terminal would obey."""
-    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in str(text))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

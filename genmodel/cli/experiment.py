@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from genmodel.cli import printable
+from genmodel.errors import printable
 
 
 @click.command()

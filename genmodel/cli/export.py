@@ -7,7 +7,7 @@ import click
 
 from genmodel.errors import GenmodelError
 from genmodel.export import TARGETS, export
-from genmodel.files import replacing, require_writable
+from genmodel.table.files import replacing, require_writable
 from genmodel.table.options import reading_options
 
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from genmodel.cli import printable
-from genmodel.errors import GenmodelError
-from genmodel.files import require_writable
+from genmodel.errors import GenmodelError, printable
+from genmodel.table.files import require_writable
 
 if TYPE_CHECKING:
     from genmodel.workflow import Result
@@ -57,7 +56,7 @@ def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
         taken.add(Path(path).resolve())
 
 
-def deliver(result: "Result", out: str | None, report: str | None, *, as_json: bool, explain: bool) -> None:
+def deliver(result: Result, out: str | None, report: str | None, *, as_json: bool, explain: bool) -> None:
     """Save first: a closed pipe must not cost the model or the report."""
     from genmodel.report.terminal import text
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from genmodel.cli import printable
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, printable
 from genmodel.table.options import ReadOptions, reading_options
 
 
@@ -22,7 +21,7 @@ def command(
 ) -> None:
     """Add a score to each row of FILE ('-' for standard input), as CSV."""
     from genmodel.model import load
-    from genmodel.scoring import score_file
+    from genmodel.scoring.files import score_file
 
     model = load(model_file)
     if pick is not None:

@@ -9,11 +9,11 @@ from importlib.resources import files
 
 import pandas as pd
 
-from genmodel import training
 from genmodel.baselines.linear import Regression, regress
+from genmodel.evolve import search
 from genmodel.evolve.options import Options
 from genmodel.formula import Formula
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 
 PUBLISHED = (
     Formula.parse("sin(AGE) - PERCENT_FAT"),
@@ -41,12 +41,12 @@ def regressions(data: pd.DataFrame) -> dict[str, Regression]:
 def evolve_sex(data: pd.DataFrame, seed: int = 0) -> Formula:
     """One free-form tree that ranks the men first, judged by AUC alone."""
     options = Options(objective="auc", max_terms=1, max_nodes=8, seed=seed)
-    return training.evolve(_rows(data, "MALE", ["AGE", "PERCENT_FAT"], binary=True), options).formula
+    return search(_rows(data, "MALE", ["AGE", "PERCENT_FAT"], binary=True), options).formula
 
 
 def evolve_fat(data: pd.DataFrame, seed: int = 0) -> Formula:
     """A weighted sum of terms for PERCENT_FAT, by the default search."""
-    return training.evolve(_rows(data, "PERCENT_FAT", ["AGE", "MALE"]), Options(seed=seed)).formula
+    return search(_rows(data, "PERCENT_FAT", ["AGE", "MALE"]), Options(seed=seed)).formula
 
 
 def _rows(data: pd.DataFrame, target: str, predictors: list[str], binary: bool = False) -> Rows:

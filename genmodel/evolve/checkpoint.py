@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from genmodel import __version__
 from genmodel.errors import GenmodelError
-from genmodel.evolve.data import Data
 from genmodel.evolve.options import Objective, Options
-from genmodel.files import replacing, require_writable
+from genmodel.evolve.space.data import Data
+from genmodel.table.files import replacing, require_writable
+from genmodel.version import __version__
 
 _INTERVAL = 5.0  # seconds between saves
 

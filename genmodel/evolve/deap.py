@@ -8,13 +8,14 @@ from deap import gp
 
 from genmodel import table
 from genmodel.errors import GenmodelError
-from genmodel.evolve import objectives
-from genmodel.evolve.data import Data
-from genmodel.evolve.genes import Individual, genes, primitive_set, tree_of
-from genmodel.evolve.grammar import Grammar
+from genmodel.evolve.fit import objectives
 from genmodel.evolve.options import Objective, Options
-from genmodel.evolve.sample import Sample
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.genes import Individual, genes, primitive_set, tree_of
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula
+from genmodel.table.rows import Rows
 
 __all__ = ["Individual", "Problem", "from_tree", "to_tree"]
 
@@ -45,7 +46,7 @@ class Problem:
             raise GenmodelError("a single tree has no likelihood: choose a rank objective, mse or your own")
         read = table.read(source)
         y = table.target(read, target, None)
-        self._data = Data(read.frame.drop(columns=y.name)[y.keep], y.values[y.keep], None, y.binary, None, 0)
+        self._data = Data(Rows(read.frame.drop(columns=y.name)[y.keep], y.values[y.keep], y.binary), 0)
         self._sample = Sample(self._data, self._data.count)
         self._judge = objectives.judge(options, self._sample)
         self.pset = primitive_set(self._data.leaves, Grammar(self._data, options).ops)

@@ -9,24 +9,24 @@ from random import Random
 from typing import Protocol
 
 import numpy as np
-import pandas as pd
 from deap import tools
 from threadpoolctl import ThreadpoolController
 
-from genmodel.evolve.breeding import Breeder
 from genmodel.evolve.budget import Budget
 from genmodel.evolve.checkpoint import Checkpoint
-from genmodel.evolve.data import Data
-from genmodel.evolve.free import FreeSearch
-from genmodel.evolve.genes import Individual
-from genmodel.evolve.grammar import Grammar
-from genmodel.evolve.islands import Island, Offshoot
 from genmodel.evolve.laws import sum_search
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Generation, Outcome, Scale, Stop
-from genmodel.evolve.sample import Sample
-from genmodel.evolve.variation import Variation
+from genmodel.evolve.propose.breeding import Breeder
+from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.genes import Individual
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.sample import Sample
+from genmodel.evolve.strategies.islands import Island, Offshoot
+from genmodel.evolve.strategies.single_tree import FreeSearch
 from genmodel.formula import Formula, Node
+from genmodel.table.rows import Rows
 
 Progress = Callable[[float, str], None]
 _YOUNG_OBJECTS = 200_000
@@ -66,20 +66,11 @@ class State:
     logbook: tools.Logbook = field(default_factory=tools.Logbook)
 
 
-def search(
-    frame: pd.DataFrame,
-    target: np.ndarray,
-    weights: np.ndarray | None = None,
-    *,
-    binary: bool,
-    options: Options | None = None,
-    groups: np.ndarray | None = None,
-    progress: Progress | None = None,
-) -> Outcome:
+def search(rows: Rows, options: Options | None = None, progress: Progress | None = None) -> Outcome:
     """Evolve a formula on a typed frame of predictors. Ctrl-C ends the search with the best so far."""
     began, options = time.perf_counter(), options or Options()
     with np.errstate(all="ignore"), _BLAS.limit(limits=1, user_api="blas"), _rare_collections():
-        data = Data(frame, target, weights, binary, groups, options.seed)
+        data = Data(rows, options.seed)
         grammar = Grammar(data, options)
         path = options.evolution.checkpoint
         checkpoint = Checkpoint(path, data, options) if path else None

@@ -13,9 +13,9 @@ Stop = Literal["budget", "converged", "time", "interrupt", "callback", "exact"]
 
 @dataclass(frozen=True)
 class Outcome:
-    formula: "Formula"
+    formula: Formula
     scale: Scale  # of the formula and of all on the front
-    front: tuple["Formula", ...]  # by rising size, each fitting the training rows better; `formula` is among them
+    front: tuple[Formula, ...]  # by rising size, each fitting the training rows better; `formula` is among them
     logbook: Any  # a deap.tools.Logbook: gen, evals, seconds, size and loss of the best formula so far
     stopped: Stop
 

@@ -13,7 +13,7 @@ _DEEPEST, _WIDEST = 10, 60  # past these, a subtree is one box of text, and the 
 @dataclass(frozen=True)
 class Box:
     label: str
-    children: tuple["Box", ...] = ()
+    children: tuple[Box, ...] = ()
     constant: bool = False
 
 

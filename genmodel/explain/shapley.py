@@ -12,10 +12,10 @@ from genmodel.errors import GenmodelError
 from genmodel.formula import Formula, Node, printing, sums
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import CONSTANT, columns_of
-from genmodel.monitor.summaries import as_dates, cells_of
+from genmodel.record.summaries import as_dates, cells_of
 
 if TYPE_CHECKING:
-    from genmodel.model import Model
+    from genmodel.record.model import ModelRecord
 
 MOST_EXACT = 10  # columns in one term; beyond it, orders of entry are sampled
 _ORDERS = 32
@@ -24,7 +24,7 @@ _CELLS = 1 << 19  # values held at once, over all the coalitions of a term
 Move = tuple[int, int, float]  # a column, the coalition that it joins (as bits), and the weight of that step
 
 
-def reference(model: "Model") -> dict[str, Any]:
+def reference(model: ModelRecord) -> dict[str, Any]:
     """The typical training row: the median of each number and date, the commonest level of each category."""
     summaries = model.training.get("columns", {})
     if any(name not in summaries for name in model.formula.columns):
@@ -36,7 +36,7 @@ def reference(model: "Model") -> dict[str, Any]:
     return row
 
 
-def describe_reference(model: "Model") -> str:
+def describe_reference(model: ModelRecord) -> str:
     """One sentence that says what the reasons are measured from, and in which units."""
     row = reference(model)
     cells = ", ".join(f"{printing.name_text(name)} = {_cell_text(value)}" for name, value in row.items())
@@ -60,7 +60,7 @@ def inner_sum(formula: Formula) -> Formula:
     return Formula(top, {subject: clause for subject, clause in formula.clauses.items() if subject != top})
 
 
-def reasons(model: "Model", frame: pd.DataFrame, k: int = 3) -> pd.DataFrame:
+def reasons(model: ModelRecord, frame: pd.DataFrame, k: int = 3) -> pd.DataFrame:
     """For each row of a typed frame, the `k` columns that moved its score most, up or down, and by how much."""
     if k < 1:
         raise GenmodelError(f"the number of reasons must be at least 1, not {k}")

@@ -10,7 +10,7 @@ from genmodel import measure
 from genmodel.formula import Formula
 from genmodel.formula.cells import level_key
 from genmodel.formula.tree import MEMBER, walk
-from genmodel.monitor.summaries import as_dates, as_numbers, cells_of, quantiles, sample
+from genmodel.record.summaries import as_dates, as_numbers, cells_of, quantiles, sample
 
 MOST_LEVELS = 8
 _SHUFFLED_ROWS = 20_000  # a larger table is sampled; a smaller one is shuffled several times over

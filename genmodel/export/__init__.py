@@ -7,7 +7,7 @@ from genmodel.errors import GenmodelError
 
 if TYPE_CHECKING:
     from genmodel.formula import Formula
-    from genmodel.model import Model
+    from genmodel.record.model import ModelRecord
     from genmodel.table.options import ReadOptions
 
 TARGETS = ("sql", "excel", "sas", "python", "c", "sympy", "latex")
@@ -15,7 +15,7 @@ _ONLY_FOR = {"dialect": ("sql",), "table": ("sql", "sas"), "steps": ("sas", "pyt
 
 
 def export(
-    model: "Model | Formula | str",
+    model: ModelRecord | Formula | str,
     to: str,
     *,
     dialect: str | None = None,
@@ -23,7 +23,7 @@ def export(
     terms: bool = False,
     steps: bool = False,
     rows: Any = None,
-    reading: "ReadOptions | None" = None,
+    reading: ReadOptions | None = None,
     score_name: str = "score",
 ) -> str | bytes:
     """A model, a formula or a formula's text in another language: bytes for `excel`, otherwise text.
@@ -32,7 +32,7 @@ def export(
     of the score. `steps` writes one assignment a line. `rows`, a file or a DataFrame, fills a workbook's sheet.
     """
     from genmodel.export.request import Request
-    from genmodel.model import Model
+    from genmodel.record.model import ModelRecord
 
     if to not in TARGETS:
         raise GenmodelError(f"cannot export to {to!r}: choose one of {', '.join(TARGETS)}")
@@ -43,7 +43,7 @@ def export(
             raise GenmodelError(f"the option {option!r} is for {' and '.join(_ONLY_FOR[option])}, not for {to}")
     if not score_name.strip():
         raise GenmodelError("the score needs a name")
-    model = model if isinstance(model, Model) else Model.from_formula(model)
+    model = model if isinstance(model, ModelRecord) else ModelRecord.from_formula(model)
     request = Request(model, terms=terms, reading=reading, score_name=score_name, **given)
     if not request.outputs:
         raise GenmodelError("the formula is a constant, and has no terms")

@@ -22,7 +22,7 @@ _LINK, _NESTING, _HEIGHT = 1, 24, 200
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    parts: tuple["str | tuple[Code, int]", ...]  # text, or an argument and how tightly it must bind
+    parts: tuple[str | tuple[Code, int], ...]  # text, or an argument and how tightly it must bind
     binding: int = ATOM
     movable: bool = False  # safe to compute on any row, and so ahead of the guards that use it
     label: str = "step"  # what to call it if it becomes a step
@@ -30,7 +30,7 @@ class Code:
     cells: Any = None  # its values on a workbook's rows
 
     @property
-    def args(self) -> list["Code"]:
+    def args(self) -> list[Code]:
         return [part[0] for part in self.parts if not isinstance(part, str)]
 
 

@@ -28,10 +28,10 @@ class Facts(NamedTuple):
     def constant(self) -> bool:
         return self.low == self.high and not self.blank
 
-    def including(self, value: float) -> "Facts":
+    def including(self, value: float) -> Facts:
         return Facts(min(self.low, value), max(self.high, value), self.blank, min(self.least, abs(value) or 1))
 
-    def held(self, low: float, high: float) -> "Facts":
+    def held(self, low: float, high: float) -> Facts:
         least = min(self.least, abs(low) or 1, abs(high) or 1)
         return Facts(min(max(self.low, low), high), min(max(self.high, low), high), self.blank, least)
 

@@ -15,7 +15,7 @@ from genmodel.formula import spelling
 from genmodel.formula.evaluation import Program
 from genmodel.formula.primitives import BUILT_IN, COMPARISON, PRIMITIVES, PRODUCT, SUM
 from genmodel.formula.tree import call, column
-from genmodel.model import Calibration
+from genmodel.record.model import Calibration
 
 _SURE = 700.0  # log-odds beyond which a probability is 0 or 1, and its `exp` would leave the doubles
 _STAY_INFINITE = ("+", "-", "*")  # none makes an infinity finite, so one check will do for a run of them

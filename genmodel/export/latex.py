@@ -30,7 +30,7 @@ def latex(formula: Formula, name: str = "score") -> str:
     return _aligned([*_equation(name, shown), *_clauses(formula, listed)])
 
 
-def write(request: "Request") -> str:
+def write(request: Request) -> str:
     formula = request.model.formula
     for node in steps(formula.tree):
         if node.args and not {"latex", "formula"} & set(PRIMITIVES[node.op].spellings):

@@ -16,7 +16,7 @@ from genmodel.formula import Clause, Formula
 from genmodel.formula.cells import level_key
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import COLUMN, MEMBER, Node, column, steps
-from genmodel.model import Column
+from genmodel.table.column import Column
 
 _NO_CLAUSE = Clause()
 _NOT_NUMBERS = ("nan", "inf", "-inf", "infinity", "-infinity")  # as engines print them

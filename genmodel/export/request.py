@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from genmodel import __version__
 from genmodel.errors import GenmodelWarning
 from genmodel.export.code import Code
 from genmodel.export.guards import Value
@@ -14,13 +13,14 @@ from genmodel.export.language import Language
 from genmodel.export.lowering import Lowering
 from genmodel.export.names import remark
 from genmodel.formula import Node, printing, sums
-from genmodel.model import Calibration, Model
+from genmodel.record.model import Calibration, ModelRecord
 from genmodel.table.options import ReadOptions
+from genmodel.version import __version__
 
 
 @dataclass(frozen=True)
 class Request:
-    model: Model
+    model: ModelRecord
     dialect: str = "postgres"
     table: str = "data"
     terms: bool = False

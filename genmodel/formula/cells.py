@@ -48,7 +48,7 @@ def days(cells: Any, name: str, origin: date) -> np.ndarray:
         cells = _without_empty_text(cells)
     try:
         moments = pd.DatetimeIndex(pd.to_datetime(cells, format="ISO8601", utc=True, cache=False))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise GenmodelError(
             f"column {name!r} is used as a date, but not all its cells are dates like 2024-01-31"
         ) from None

@@ -36,7 +36,7 @@ class Formula:
         self._tree, self._clauses = tree, MappingProxyType(kept)
 
     @classmethod
-    def parse(cls, text: str) -> "Formula":
+    def parse(cls, text: str) -> Formula:
         tree, clauses = parsing.parse(text)
         formula = cls(tree, clauses)
         if unused := [subject for subject in clauses if subject not in formula.clauses]:
@@ -66,11 +66,11 @@ class Formula:
         return printing.show(self._tree)
 
     @cached_property
-    def terms(self) -> tuple["Formula", ...]:
+    def terms(self) -> tuple[Formula, ...]:
         """The terms of the sum, without their weights, each a formula of its own."""
         return tuple(self.part(term) for _, term in sums.split(self._tree).terms)
 
-    def part(self, tree: Node) -> "Formula":
+    def part(self, tree: Node) -> Formula:
         """A subtree, or any other tree, under this formula's clauses."""
         read = {node.column for node in steps(tree) if node.op != MISSING}  # `missing` sees a column before its clause
         clauses = self._clauses.items()
@@ -92,13 +92,13 @@ class Formula:
         """Several trees under this formula's clauses, in one pass: a row of values for each."""
         return Program(trees, self._clauses)(table)
 
-    def simplify(self) -> "Formula":
+    def simplify(self) -> Formula:
         """An equal formula, to rounding error, that is no larger."""
         from genmodel.formula.simplify import simplify_formula
 
         return Formula(*simplify_formula(self._tree, self._clauses))
 
-    def to_sympy(self, bare: bool = False) -> "sympy.Expr":
+    def to_sympy(self, bare: bool = False) -> sympy.Expr:
         """A SymPy expression; if `bare`, without fills, caps and guards."""
         from genmodel.formula.symbolic import to_sympy
 

@@ -28,7 +28,9 @@ TINY = 1e-307  # where an underflow is an error, anything smaller is taken for 0
 LOG_POWER = f"min(max(b, -1e300), 1e300) * log(max(abs(a), {TINY}))"
 
 
-def definition(text: str, args: Sequence[T], constant: Callable[[float], T], apply: Callable[[str, list[T]], T]) -> T:
+def definition[T](
+    text: str, args: Sequence[T], constant: Callable[[float], T], apply: Callable[[str, list[T]], T]
+) -> T:
     """Build what a spelling in the formula language says of these arguments."""
     named = dict(zip(string.ascii_lowercase, args))
 

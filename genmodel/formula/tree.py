@@ -1,9 +1,10 @@
 """Immutable expression trees. Nothing here recurses, so a long sum is as safe as a short one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+type Path = tuple[int, ...]  # from the root to a node: which argument to take at each step
 
 # The four kinds of leaf. Every other node's `op` is a name in the primitive table.
 CONSTANT = "constant"  # value: a float
@@ -21,7 +22,7 @@ class Node:
     constants: int
     digest: int  # its hash
 
-    def __init__(self, op: str, args: tuple["Node", ...] = (), value: Any = None) -> None:
+    def __init__(self, op: str, args: tuple[Node, ...] = (), value: Any = None) -> None:
         self.op, self.args, self.value = op, args, value
         if len(args) == 2:  # the search makes millions of these, so they are spared the loop
             a, b = args
@@ -109,7 +110,7 @@ def steps(*trees: Node) -> list[Node]:
     return list(done)
 
 
-def fold(tree: Node, combine: Callable[[Node, list[T]], T]) -> T:
+def fold[T](tree: Node, combine: Callable[[Node, list[T]], T]) -> T:
     """Reduce a tree from the leaves up: `combine` gets each node and the results for its arguments."""
     results: list[T] = []
     for node in reversed(list(walk(tree))):
@@ -120,3 +121,8 @@ def fold(tree: Node, combine: Callable[[Node, list[T]], T]) -> T:
 def columns_of(tree: Node) -> tuple[str, ...]:
     """The columns that a tree reads, in order of appearance."""
     return tuple(dict.fromkeys(name for node in walk(tree) if (name := node.column) is not None))
+
+
+def skeleton(tree: Node) -> Hashable:
+    """A tree's shape, whatever its constants."""
+    return (tree.op, *map(skeleton, tree.args)) if tree.args else None if tree.op == CONSTANT else (tree.op, tree.value)

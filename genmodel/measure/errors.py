@@ -23,11 +23,11 @@ def log_loss(target: ArrayLike, probabilities: ArrayLike, weights: Weights = Non
 
 
 def mse(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> float:
-    return _mean(np.subtract(target, predictions, dtype=float) ** 2, weights)
+    return _mean(_errors(target, predictions) ** 2, weights)
 
 
 def mae(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> float:
-    return _mean(np.abs(np.subtract(target, predictions, dtype=float)), weights)
+    return _mean(np.abs(_errors(target, predictions)), weights)
 
 
 def r2(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> float:
@@ -37,3 +37,7 @@ def r2(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> fl
 
 def _mean(values: ArrayLike, weights: Weights) -> float:
     return float(np.average(np.asarray(values, dtype=float), weights=None if weights is None else np.asarray(weights)))
+
+
+def _errors(target: ArrayLike, predictions: ArrayLike) -> np.ndarray:
+    return np.asarray(target, dtype=float) - np.asarray(predictions, dtype=float)

@@ -76,7 +76,7 @@ def ks(target: ArrayLike, scores: ArrayLike, weights: Weights = None) -> float:
     return float(gains(target, scores, weights).ks())
 
 
-def deciles(target: ArrayLike, scores: ArrayLike, weights: Weights = None, count: int = 10) -> "pd.DataFrame":
+def deciles(target: ArrayLike, scores: ArrayLike, weights: Weights = None, count: int = 10) -> pd.DataFrame:
     """Equal slices from the best score down. Rows tied across a boundary are shared out in proportion."""
     import pandas as pd
 

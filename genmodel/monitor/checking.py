@@ -12,13 +12,13 @@ from genmodel import measure
 from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.measure.bootstrap import Bootstrap, interval
 from genmodel.monitor.drift import Drift, drift
-from genmodel.monitor.summaries import effective_rows, key
-from genmodel.rows import Rows
+from genmodel.record.summaries import effective_rows, key
+from genmodel.table.rows import Rows
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from genmodel.model import Model
+    from genmodel.record.model import ModelRecord
     from genmodel.table.options import ReadOptions
 
 Verdict = Literal["holds", "stable", "too little data", "drifted", "weakened"]
@@ -68,20 +68,21 @@ class Check:
 
 
 def check(
-    model: "Model | str | Path",
+    model: ModelRecord | str | Path,
     source: Any,
     *,
     weight: str | None = None,
     group: str | None = None,
-    reading: "ReadOptions | None" = None,
+    reading: ReadOptions | None = None,
 ) -> Check:
     """Compare a file or frame with the model's training rows: its scores, its columns and, given outcomes, accuracy.
 
     Rows with one value of `group`, such as a customer's, are not taken as independent.
     """
-    from genmodel.model import Model, load
+    from genmodel.record.model import ModelRecord
+    from genmodel.record.storage import load
 
-    model = model if isinstance(model, Model) else load(model)
+    model = model if isinstance(model, ModelRecord) else load(model)
     built = model.training.get("scores", {}).get(key(model.formula))
     if built is None:
         raise GenmodelError("this model has no training summaries to check against: save one from `fit` or `compare`")
@@ -108,11 +109,11 @@ def _crowd(rows: Rows) -> float:
 
 
 def _read(
-    model: "Model", source: Any, weight: str | None, group: str | None, reading: "ReadOptions | None"
+    model: ModelRecord, source: Any, weight: str | None, group: str | None, reading: ReadOptions | None
 ) -> tuple[str, Rows]:
     """The table's name and its rows, whose target is NaN where there is no outcome."""
     from genmodel import table as tables
-    from genmodel.model import Column
+    from genmodel.table.column import Column
 
     kinds = {name: model.columns[name] for name in model.formula.columns}
     if group is not None and group == model.target:
@@ -141,7 +142,7 @@ def _read(
     return table.name, replace(rows, weights=weights).take(np.flatnonzero(kept))
 
 
-def _accuracy(model: "Model", scored: Rows) -> Accuracy | None:
+def _accuracy(model: ModelRecord, scored: Rows) -> Accuracy | None:
     known = np.flatnonzero(~np.isnan(scored.target))
     built = _built_accuracy(model)
     if len(known) < LEAST_ROWS or built is None:
@@ -165,7 +166,7 @@ def _accuracy(model: "Model", scored: Rows) -> Accuracy | None:
     return Accuracy(len(known), *figures, bool(biased))
 
 
-def _built_accuracy(model: "Model") -> dict[str, Any] | None:
+def _built_accuracy(model: ModelRecord) -> dict[str, Any] | None:
     if judged := model.training.get("accuracy", {}).get(key(model.formula)):
         return judged
     for version in (*model.front, model.baseline):

@@ -7,10 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from genmodel.cli import printable
+from genmodel.errors import counted, printable
 from genmodel.monitor.checking import Check
 from genmodel.report.terminal import table
-from genmodel.table.grid import counted
 
 
 def text(found: Check) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from genmodel.formula.cells import level_key, levels
-from genmodel.monitor.summaries import Summary, as_dates, as_numbers, bin_shares, effective_rows, quantiles, sample
+from genmodel.record.summaries import Summary, as_dates, as_numbers, bin_shares, effective_rows, quantiles, sample
 
 WATCH, DRIFT = 0.1, 0.25  # the population stability index's customary thresholds
 SHARE = 0.05  # the least change that matters in the share of blank, new or out-of-range cells

@@ -8,7 +8,7 @@ import matplotlib
 import matplotlib.figure
 from matplotlib.axes import Axes
 
-from genmodel.cli import printable
+from genmodel.errors import printable
 
 INK, MUTED, RULE, PALE = "#1c2733", "#66727f", "#dde2e8", "#e8f0fa"
 BLUE, ORANGE = "#1f62b4", "#d9822b"

@@ -10,8 +10,8 @@ import pandas as pd
 from genmodel import explain, measure
 from genmodel.errors import GenmodelError
 from genmodel.formula import Formula
-from genmodel.monitor.summaries import sample
-from genmodel.rows import Rows
+from genmodel.record.summaries import sample
+from genmodel.table.rows import Rows
 
 if TYPE_CHECKING:
     from genmodel.report.figure import Figure
@@ -23,7 +23,7 @@ SAMPLE = 20_000  # rows behind the explanations; the verdict, deciles and curves
 class Report:
     """Each table is worked out when it is first asked for. In a notebook, the report shows as the whole page."""
 
-    def __init__(self, result: "Result") -> None:
+    def __init__(self, result: Result) -> None:
         self.result, self.formula = result, result.model.formula
         # After cross-validation the saved formula has been fitted on every row, so none is new to it.
         self.unseen = result.design not in ("cross-validation", "training rows")
@@ -75,7 +75,7 @@ class Report:
         frame = judged.frame.assign(**{self.result.model.target or "target": np.asarray(judged.target)})
         return explain.rank_order(frame, self.formula if by is None else by)
 
-    def plot(self, name: str) -> "Figure":
+    def plot(self, name: str) -> Figure:
         """A matplotlib figure: tree, gains, lift, deciles, calibration, residuals, importance, effects or front."""
         from genmodel.report.plots import PLOTS
 
@@ -85,8 +85,8 @@ class Report:
 
     def write(self, path: str | Path) -> None:
         """Save the report as one HTML page that needs no network."""
-        from genmodel.files import replacing
         from genmodel.report.html import page
+        from genmodel.table.files import replacing
 
         with replacing(path) as scratch:
             scratch.write_text(page(self), encoding="utf-8", errors="replace")

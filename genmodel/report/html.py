@@ -9,18 +9,18 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from genmodel import __version__
 from genmodel.formula import printing, sums
 from genmodel.formula.tree import MEMBER, MISSING, walk
 from genmodel.report import typeset
 from genmodel.report.findings import Report
 from genmodel.report.terminal import comparison_cells, decile_cells, payoff_sentence
+from genmodel.version import __version__
 
 if TYPE_CHECKING:
     from genmodel.workflow.result import Result
 
 
-def write(result: "Result", path: str | Path) -> None:
+def write(result: Result, path: str | Path) -> None:
     Report(result).write(path)
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from genmodel import measure
 from genmodel.explain.variables import MOST_LEVELS
-from genmodel.monitor.summaries import as_dates, as_numbers, quantiles, sample
+from genmodel.record.summaries import as_dates, as_numbers, quantiles, sample
 from genmodel.report import tree
 from genmodel.report.figure import BLUE, FULL, HALF, INK, MUTED, ORANGE, Figure, panel, short, styled, tick
 from genmodel.report.findings import Report

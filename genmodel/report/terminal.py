@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from rich.cells import cell_len
 
-from genmodel.cli import printable
+from genmodel.errors import printable
 from genmodel.explain import drawing
 from genmodel.formula import printing
 
@@ -36,7 +36,7 @@ _LISTED = 6  # columns that were left out
 _RANKED = 20  # rows of a rank-order table
 
 
-def text(result: "Result", explain: bool = False) -> str:
+def text(result: Result, explain: bool = False) -> str:
     """The formula, the comparison, the deciles and the verdict; if `explain`, what the formula found as well."""
     left_out = [f"{name} ({why})" for name, why in result.left_out.items()]
     if len(left_out) > _LISTED:
@@ -54,7 +54,7 @@ def text(result: "Result", explain: bool = False) -> str:
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
-def comparison_cells(result: "Result", ends: bool = False) -> pd.DataFrame:
+def comparison_cells(result: Result, ends: bool = False) -> pd.DataFrame:
     """The comparison as text: a row for each contender, ending in its paired difference from ridge.
 
     With `ends`, two rows under the formula's give the ends of its intervals.
@@ -74,7 +74,7 @@ def comparison_cells(result: "Result", ends: bool = False) -> pd.DataFrame:
     return pd.DataFrame(cells, index=[figures.index[0], *extra, *figures.index[1:]]).fillna("")
 
 
-def decile_cells(result: "Result") -> pd.DataFrame:
+def decile_cells(result: Result) -> pd.DataFrame:
     deciles, binary = result.deciles, result.judged.binary
     amounts, lifts = deciles["events" if binary else "amount"], writer([1], 2)
     rare = deciles["cumulative_rate"].iloc[-1] < 0.02
@@ -92,7 +92,7 @@ def decile_cells(result: "Result") -> pd.DataFrame:
     return pd.DataFrame(cells)
 
 
-def payoff_sentence(result: "Result") -> str:
+def payoff_sentence(result: Result) -> str:
     payoff = result.payoff
     assert payoff is not None
     money = writer([payoff.profit, payoff.profit_of_all], 0)
@@ -152,7 +152,7 @@ def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
         yield lambda done, text: bar.update(task, completed=done, description=printable(text))
 
 
-def _findings(result: "Result") -> Iterator[list[str]]:
+def _findings(result: Result) -> Iterator[list[str]]:
     report = result.report
     if len(importance := report.importance):
         cells = _figures(importance, share=_percent)

@@ -11,9 +11,10 @@ import pandas as pd
 
 from genmodel.baselines.design import Design
 from genmodel.baselines.linear import ridge, unpenalised
+from genmodel.evolve import search
 from genmodel.evolve.options import Evolution, Options
-from genmodel.rows import Rows
 from genmodel.runner.trial import Fitted, Trial
+from genmodel.table.rows import Rows
 
 _EVOLUTION = [field.name for field in fields(Evolution)]
 SEARCH_OPTIONS = [field.name for field in fields(Options) if field.name != "evolution"] + _EVOLUTION
@@ -21,7 +22,8 @@ SEARCH_OPTIONS = [field.name for field in fields(Options) if field.name != "evol
 
 def evolve(trial: Trial, **options: Any) -> Fitted:
     """The search. `options` are fields of `Options` and of `Evolution`; `checkpoint` names a folder, for all runs."""
-    from genmodel import table, training
+    from genmodel import table
+    from genmodel.workflow import training
 
     _warm_up()
     options = {"seed": trial.seed, "n_jobs": trial.threads} | options
@@ -30,7 +32,7 @@ def evolve(trial: Trial, **options: Any) -> Fitted:
         options["checkpoint"] = Path(options["checkpoint"], trial.key)
     rows, chosen = _rows(trial), search_options(options)
     start = time.perf_counter()
-    outcome = training.evolve(rows, chosen)
+    outcome = search(rows, chosen)
     columns = {"search_seconds": time.perf_counter() - start, "stopped": outcome.stopped}
     if outcome.stopped == "interrupt":
         raise KeyboardInterrupt  # half a search must not be stored as a finished run
@@ -62,7 +64,7 @@ def _rows(trial: Trial) -> Rows:
 @cache
 def _warm_up() -> None:
     """A process's first search loads libraries, which is no part of a fit's time."""
-    from genmodel.training import train
+    from genmodel.workflow.training import train
 
     x = np.arange(40.0)
     train(pd.DataFrame({"x": x}), x % 3 // 2, binary=True, options=search_options({"population": 4, "generations": 1}))

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from genmodel.files import replacing
 from genmodel.report.figure import Figure, short, styled
+from genmodel.table.files import replacing
 
 _MOST_PANELS = 30
 

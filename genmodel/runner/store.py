@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from genmodel.errors import GenmodelError
-from genmodel.files import replacing, require_writable
 from genmodel.runner.run import Finished
+from genmodel.table.files import replacing, require_writable
 
 
 class Store:
@@ -41,7 +41,7 @@ class Store:
             record = json.loads(self.path(key, ".json").read_bytes())
             model = self.path(key, ".model.json").read_text("utf-8") if record["parts"] else None
             return Finished(**record, scores=np.load(self.path(key, ".scores.npy")), model=model)
-        except (OSError, EOFError, ValueError, KeyError, TypeError):
+        except OSError, EOFError, ValueError, KeyError, TypeError:
             return None
 
 

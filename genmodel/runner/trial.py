@@ -34,7 +34,7 @@ class Fitted:
     score: Callable[[pd.DataFrame], Any]
     size: int | None = None
     formula: str | None = None
-    model: "Model | None" = None  # is saved, and its variables and terms are counted
+    model: Model | None = None  # is saved, and its variables and terms are counted
     history: list[dict[str, Any]] = field(default_factory=list)  # a record for each generation
     columns: dict[str, Any] = field(default_factory=dict)  # numbers or text of your own, for the run's row
     seconds: float | None = None  # the time to fit, if not that of the whole call

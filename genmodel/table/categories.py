@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genmodel.errors import quoted
 from genmodel.formula.cells import level_key
-from genmodel.table.grid import quoted
 
 _MOST_COMPARED = 1000  # spellings: among more, some are always alike
 _LOOKALIKES = str.maketrans("\xa0\u202f‘’“”–", "  ''\"\"-", "\u200b\ufeff")

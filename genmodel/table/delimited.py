@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, counted
 from genmodel.table import layout
-from genmodel.table.grid import Grid, counted, require_width
+from genmodel.table.grid import Grid, require_width
 from genmodel.table.options import ReadOptions
 
 BLOCK = 1 << 21  # bytes that Arrow splits at once, and so the limit on one row
@@ -37,7 +37,7 @@ class Delimited:
                 f"{self.options.encoding.removesuffix('-sig').upper()}. Give its --encoding: "
                 "Excel on Windows saves CSV as cp1252, and 'Unicode text' as utf-16"
             ) from None
-        except (pa.ArrowInvalid, csv.Error):
+        except pa.ArrowInvalid, csv.Error:
             raise GenmodelError(
                 f"{self.source} has a quote that is never closed, or a row over the limit of {BLOCK >> 20} MB"
             ) from None

@@ -2,13 +2,13 @@
 
 import difflib
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, listed, quoted
 
 MAX_COLUMNS = 20_000
 
@@ -38,21 +38,6 @@ class CellError(Exception):
 def require_width(count: int, source: str) -> None:
     if count > MAX_COLUMNS:
         raise GenmodelError(f"{source} has too many columns; the limit is {MAX_COLUMNS:,}")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def quoted(text: Any) -> str:
-    """A user's text for a message: on one line, with no control characters, and short."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: Collection[Any], most: int = 6) -> str:
-    shown = [quoted(text) for text, _ in zip(texts, range(most))]
-    return ", ".join(shown) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def find(wanted: Iterable[str], names: Sequence[str], source: str) -> dict[str, str]:

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genmodel.errors import GenmodelError
-from genmodel.model import Column
+from genmodel.errors import GenmodelError, counted, quoted
 from genmodel.table import categories, dates, numbers, text
-from genmodel.table.grid import CellError, Grid, counted, quoted
+from genmodel.table.column import Column
+from genmodel.table.grid import CellError, Grid
 from genmodel.table.options import ReadOptions
 
 WORD_SHARE = 0.05  # of a column's filled cells: with more words than this it is a category

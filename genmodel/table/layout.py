@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, counted, quoted
 from genmodel.table import text
-from genmodel.table.grid import Grid, counted, quoted
+from genmodel.table.grid import Grid
 from genmodel.table.numbers import is_number
 
 HEAD = 100  # rows in which the header is looked for

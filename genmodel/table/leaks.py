@@ -76,7 +76,7 @@ def _fills_one_side(filled: np.ndarray, event: np.ndarray, strict: bool) -> bool
     counts, sizes = np.bincount(event[filled], minlength=2), np.bincount(event, minlength=2)
     side = int(counts.argmax())
     share = counts[side] / sizes[side]
-    return counts[1 - side] == 0 and share >= (0.5 if strict else 0.35) and share * sizes.min() >= 20
+    return bool(counts[1 - side] == 0 and share >= (0.5 if strict else 0.35) and share * sizes.min() >= 20)
 
 
 def _number_errors(values: np.ndarray, blank: np.ndarray, event: np.ndarray, strict: bool) -> float:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from genmodel.errors import quoted
 from genmodel.table import text
-from genmodel.table.grid import CellError, quoted
+from genmodel.table.grid import CellError
 
 _CURRENCY = r"(?:us\$|r\$|[$€£¥₹₩₽₺₪])"
 _SPACE = "[ \xa0\u202f\u2009]"

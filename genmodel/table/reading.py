@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from genmodel.errors import GenmodelError
-from genmodel.model import Column
+from genmodel.errors import GenmodelError, quoted
 from genmodel.table import sources
-from genmodel.table.grid import Grid, find, has, quoted
+from genmodel.table.column import Column
+from genmodel.table.grid import Grid, find, has
 from genmodel.table.kinds import Typist
 from genmodel.table.options import ReadOptions
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from genmodel.errors import GenmodelError
-from genmodel.table.grid import find, quoted
+from genmodel.errors import GenmodelError, quoted
+from genmodel.table.grid import find
 from genmodel.table.leaks import Leaks
 
 _PROBE = 1000  # rows: nearly every column is cleared on these alone

@@ -30,9 +30,7 @@ def name_of(source: Any) -> str:
     return "standard input" if source == "-" else Path(source).name or str(source)
 
 
-def grids(
-    source: Any, options: ReadOptions, notes: list[str], *, streaming: bool = False
-) -> Generator[Grid, None, None]:
+def grids(source: Any, options: ReadOptions, notes: list[str], *, streaming: bool = False) -> Generator[Grid]:
     """The table in one or more runs of rows. Only a text file is split unless `streaming`."""
     if not is_path(source):
         yield _in_memory(source)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, counted, listed, quoted
 from genmodel.table.categories import appearance, spelling
-from genmodel.table.grid import counted, listed, quoted
 from genmodel.table.numbers import is_number
 from genmodel.table.reading import Table
 from genmodel.table.text import BLANKS

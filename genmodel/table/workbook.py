@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, listed, quoted
 from genmodel.table import layout
-from genmodel.table.grid import Grid, listed, quoted, require_width
+from genmodel.table.grid import Grid, require_width
 from genmodel.table.options import ReadOptions
 
 

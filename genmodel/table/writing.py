@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genmodel.files import replacing
+from genmodel.table.files import replacing
 from genmodel.table.text import as_text
 
 _SPECIAL = b',"\r\n'

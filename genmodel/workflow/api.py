@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow
 
-from genmodel import measure, training
+from genmodel import measure
 from genmodel.errors import GenmodelError
 from genmodel.evolve.options import Options
 from genmodel.formula import Formula
 from genmodel.model import Model
 from genmodel.monitor import with_accuracy
 from genmodel.report.terminal import progress_bar
-from genmodel.workflow import contest
+from genmodel.workflow import contest, training
 from genmodel.workflow.result import FORMULA, RIDGE, Result
 from genmodel.workflow.splits import FOLDS, Split, split
 from genmodel.workflow.study import Prepared, Study, prepare

@@ -9,18 +9,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from genmodel import measure, training
+from genmodel import measure
 from genmodel.baselines import boosted, linear, single
 from genmodel.baselines.design import MAX_TERMS, Design
 from genmodel.baselines.solver import WIDE
+from genmodel.evolve import search
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
-from genmodel.model import Calibration, Version
-from genmodel.rows import Rows
-from genmodel.training import Progress
+from genmodel.record.model import Calibration, Version
+from genmodel.table.rows import Rows
+from genmodel.workflow import training
 from genmodel.workflow.result import FORMULA, RIDGE, Contender
 from genmodel.workflow.splits import FOLDS, Split
+from genmodel.workflow.training import Progress
 
 
 @dataclass(eq=False)
@@ -60,7 +62,7 @@ class Method:
     def formula(self, rows: Rows, progress: Progress | None) -> tuple[Version, Outcome | None]:
         formula, outcome = self.typed, None
         if formula is None:
-            outcome = training.evolve(rows, self.options, progress)
+            outcome = search(rows, self.options, progress)
             formula = outcome.formula
             if self.size is not None:
                 formula = [outcome.front[0], *(other for other in outcome.front if other.size <= self.size)][-1]

@@ -11,7 +11,7 @@ import pandas as pd
 from genmodel.formula import Formula
 from genmodel.measure import Payoff
 from genmodel.model import Model
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 from genmodel.workflow.splits import Design
 
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ class Result:
     contenders: dict[str, Contender]
     comparison: pd.DataFrame  # a row for each contender; `size`, then each measure with its `_low` and `_high`
     differences: pd.DataFrame  # the formula less each baseline in each measure, with paired intervals
-    judgement: "Judgement"
+    judgement: Judgement
     deciles: pd.DataFrame
-    regression: "Regression | None"  # the unpenalised baseline's coefficients and test
+    regression: Regression | None  # the unpenalised baseline's coefficients and test
     payoff: Payoff | None
     depth: float
     left_out: dict[str, str]  # column, and why
@@ -65,7 +65,7 @@ class Result:
         return self.model.formula
 
     @cached_property
-    def report(self) -> "Report":
+    def report(self) -> Report:
         """Importance, branches, the front, rank-order tables, plots and the HTML page, each made on first use."""
         from genmodel.report import Report
 

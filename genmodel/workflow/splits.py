@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from genmodel.errors import GenmodelError
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 
 Design = Literal["holdout", "latest rows", "test file", "cross-validation", "training rows"]
 

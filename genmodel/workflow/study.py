@@ -12,9 +12,9 @@ import pandas as pd
 from genmodel import table as tables
 from genmodel.errors import GenmodelError
 from genmodel.formula import cells
-from genmodel.model import Column
-from genmodel.rows import Rows
+from genmodel.table.column import Column
 from genmodel.table.options import ReadOptions
+from genmodel.table.rows import Rows
 
 
 @dataclass(frozen=True)

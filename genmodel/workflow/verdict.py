@@ -12,7 +12,7 @@ from genmodel.measure.bootstrap import Bootstrap, interval
 from genmodel.measure.errors import row_log_losses
 from genmodel.measure.ranks import ratio
 from genmodel.report.terminal import LABELS, writer
-from genmodel.rows import Rows
+from genmodel.table.rows import Rows
 from genmodel.workflow.result import FORMULA, RIDGE, Contender
 from genmodel.workflow.splits import Design
 

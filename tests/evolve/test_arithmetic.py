@@ -9,18 +9,20 @@ from random_formulas import ROWS, formulas
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 
 from genmodel import Formula
-from genmodel.evolve import Options, constants
-from genmodel.evolve.data import Data
-from genmodel.evolve.digits import outward, shortest
-from genmodel.evolve.fit import Fit, gains
-from genmodel.evolve.grammar import Grammar
-from genmodel.evolve.likelihood import Likelihood, Logistic, Poisson
-from genmodel.evolve.normal import plain
-from genmodel.evolve.sample import Sample
-from genmodel.evolve.screen import Screen
-from genmodel.evolve.style import Style
-from genmodel.evolve.wording import short_thresholds, tidied
+from genmodel.evolve import Options
+from genmodel.evolve.finish.wording import short_thresholds, tidied
+from genmodel.evolve.fit import constants
+from genmodel.evolve.fit.likelihood import Likelihood, Logistic, Poisson
+from genmodel.evolve.fit.weights import Fit, gains
+from genmodel.evolve.propose.screen import Screen
+from genmodel.evolve.space.admissible import Style
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.digits import outward, shortest
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.normal import plain
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula.simplify import simplify
+from genmodel.table.rows import Rows
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.uniform(0.5, 3, (400, 3)), columns=list("abc")).assign(
@@ -35,14 +37,14 @@ def trees(*texts):
 
 
 def sample(target=AMOUNT, weights=None, dtype=np.float64):
-    return Sample(Data(FRAME, target, weights, False, None, 0), 400, dtype)
+    return Sample(Data(Rows(FRAME, target, False, weights), 0), 400, dtype)
 
 
 @settings(max_examples=100)
 @given(formulas())
 def test_cached_values_equal_the_formula(formula):
     frame = ROWS.assign(max=pd.Categorical(["a", "a", 'it\'s "x"', None, "größe", None, "Z", "b"]))
-    data = Data(frame, np.arange(8.0), None, False, None, 0)
+    data = Data(Rows(frame, np.arange(8.0), False), 0)
     expected = Formula(formula.tree, data.clauses(formula.tree)).evaluate(frame)
     rows = Sample(data, 8, np.float64)
     with np.errstate(all="ignore"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from experiments import awkward
+from experiments.accuracy import awkward
 
 
 @pytest.mark.parametrize("make", [awkward.mistyped, awkward.fat_tailed])

@@ -3,14 +3,16 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from genmodel.evolve import Options, brood
-from genmodel.evolve.data import Data
-from genmodel.evolve.genes import Individual
-from genmodel.evolve.grammar import Grammar
-from genmodel.evolve.sample import Sample
-from genmodel.evolve.variation import Variation
+from genmodel.evolve import Options
+from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.space import offspring_sample as brood
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.genes import Individual
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula import PRIMITIVES
 from genmodel.formula.tree import call, column
+from genmodel.table.rows import Rows
 
 
 def test_a_small_cache_gives_the_values_of_a_plain_sample(monkeypatch):
@@ -19,7 +21,7 @@ def test_a_small_cache_gives_the_values_of_a_plain_sample(monkeypatch):
     opened = 1.7e9 + rng.uniform(0, 1e8, 50)
     frame = pd.DataFrame({"x": rng.normal(size=50), "opened": opened, "closed": opened + rng.uniform(0, 9, 50)})
     frame["kind"] = pd.Categorical(rng.choice(list("abc"), 50))
-    data = Data(frame, rng.normal(size=50), None, False, None, 0)
+    data = Data(Rows(frame, rng.normal(size=50), False), 0)
     plain, quick = Sample(data, 50), brood.BroodSample(data, 50, balanced=True)
     variation = Variation(Grammar(data, Options()), plain, Random(0))
     twins = [call("*", -1, column("x")), call("*", -2, column("x"))]  # Python hashes -1 and -2 alike

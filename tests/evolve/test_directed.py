@@ -10,21 +10,22 @@ from hypothesis import strategies as st
 
 from genmodel import Formula
 from genmodel.evolve import Options
-from genmodel.evolve.blends import blends
-from genmodel.evolve.clutter import clutter
-from genmodel.evolve.data import Data
-from genmodel.evolve.edits import edited
-from genmodel.evolve.fit import Fit, gains
-from genmodel.evolve.grammar import Grammar
-from genmodel.evolve.likelihood import Likelihood, Logistic
-from genmodel.evolve.normal import plain
-from genmodel.evolve.rewrites import cuts
-from genmodel.evolve.sample import Sample
-from genmodel.evolve.stepwise import Aim, Plan
-from genmodel.evolve.thresholds import as_step, sharpened
-from genmodel.evolve.variation import Variation
-from genmodel.evolve.waves import waves
+from genmodel.evolve.fit.likelihood import Likelihood, Logistic
+from genmodel.evolve.fit.weights import Fit, gains
+from genmodel.evolve.propose.blends import blends
+from genmodel.evolve.propose.edits import edited
+from genmodel.evolve.propose.rewrites import cuts
+from genmodel.evolve.propose.thresholds import as_step, sharpened
+from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.propose.waves import waves
+from genmodel.evolve.select.stepwise import Aim, Plan
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.normal import plain
+from genmodel.evolve.space.reading_cost import clutter
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula.tree import call, column, columns_of, constant
+from genmodel.table.rows import Rows
 
 FRAME = pd.DataFrame(np.random.default_rng(0).uniform(0.5, 3, (2000, 5)), columns=list("abcde"))
 NOISE = np.random.default_rng(1).normal(0, 0.05, 2000)
@@ -37,7 +38,7 @@ def tree(text):
 
 def fitted(target, *terms, kind=Likelihood):
     values = Formula.parse(target).evaluate(FRAME) + NOISE if isinstance(target, str) else target
-    sample = Sample(Data(FRAME, values, None, kind is Logistic, None, 0), 2000)
+    sample = Sample(Data(Rows(FRAME, values, kind is Logistic), 0), 2000)
     return Fit(kind(sample), [*map(tree, terms)]), Variation(Grammar(sample.data, Options()), sample, Random(0))
 
 
@@ -53,7 +54,7 @@ LEAVES = st.sampled_from([*map(column, "abc"), *map(constant, [1, -0.7, 1.3, 2.1
 @settings(max_examples=500)
 @given(st.recursive(LEAVES, _grown, max_leaves=8))
 def test_the_normal_form_is_the_term_up_to_scale_and_shift(term):
-    rows = Sample(Data(FRAME, NOISE, None, False, None, 0), 200, np.float64)
+    rows = Sample(Data(Rows(FRAME, NOISE, False), 0), 200, np.float64)
     before, after = rows.matrix([term, plain(term)])
     sound = np.isfinite(before) & (np.abs(before) < 1e6)
     if sound.sum() > 20 and before[sound].std() > 1e-6 and not _divides_by_zero(rows, term):

@@ -5,7 +5,7 @@ import pickle
 import pytest
 from deap import gp
 
-from genmodel.evolve.genes import Individual, genes, tree_of
+from genmodel.evolve.space.genes import Individual, genes, tree_of
 from genmodel.formula import Formula
 
 TREE, OTHER = (Formula.parse(text).tree for text in ("sin(a) * (b - 2)", "a + b"))

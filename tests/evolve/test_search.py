@@ -13,9 +13,10 @@ from deap import algorithms, base, gp, tools
 from genmodel import Formula, GenmodelError, Primitive, measure, register
 from genmodel.evolve import Evolution, Objective, Options, search
 from genmodel.evolve.deap import Problem, from_tree, to_tree
-from genmodel.evolve.genes import Individual
+from genmodel.evolve.space.genes import Individual
 from genmodel.formula import sums
 from genmodel.formula.tree import walk
+from genmodel.table.rows import Rows
 
 
 def table(rows=600, columns=4, seed=0):
@@ -31,7 +32,7 @@ def bent(rows=600):
 def evolve(frame, target, weights=None, groups=None, effort=0.15, **options):
     target = np.asarray(target, float)
     options = Options(effort=effort, **options)
-    return search(frame, target, weights, binary=set(target) == {0, 1}, options=options, groups=groups)
+    return search(Rows(frame, np.asarray(target, float), set(target) == {0, 1}, weights, groups), options)
 
 
 def test_finds_a_hinge_and_an_interaction():
@@ -100,7 +101,8 @@ def test_one_seed_gives_one_formula_on_any_workers_and_hash_seed(tmp_path):
     pd.to_pickle((frame, target), tmp_path / "rows")
     script = (
         "import sys, pandas; from genmodel.evolve import *;"
-        "print(search(*pandas.read_pickle(sys.argv[1]), binary=False, options=Options(effort=.2, n_jobs=2)).formula)"
+        "from genmodel.table.rows import Rows;"
+        "print(search(Rows(*pandas.read_pickle(sys.argv[1]), False), Options(effort=.2, n_jobs=2)).formula)"
     )
     command = [sys.executable, "-c", script, tmp_path / "rows"]
     printed = {subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}, text=True) for seed in "12"}

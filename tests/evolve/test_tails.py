@@ -7,12 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
 
-from genmodel.evolve import Options, search, tails
-from genmodel.evolve.data import Data
-from genmodel.evolve.fit import Fit
-from genmodel.evolve.likelihood import Likelihood, Poisson
-from genmodel.evolve.sample import Sample
+from genmodel.evolve import Options, search
+from genmodel.evolve.fit import tails
+from genmodel.evolve.fit.likelihood import Likelihood, Poisson
+from genmodel.evolve.fit.weights import Fit
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula.tree import column
+from genmodel.table.rows import Rows
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.normal(size=(1500, 3)), columns=list("abc"))
@@ -21,11 +23,11 @@ WILD, TAME = RNG.standard_t(1.2, 1500), RNG.normal(size=1500)
 
 
 def robust(kind, target):
-    return kind(Sample(Data(FRAME, target, None, False, None, 0), len(target), np.float64), robust=True)
+    return kind(Sample(Data(Rows(FRAME, target, False), 0), len(target), np.float64), robust=True)
 
 
 def evolve(target):
-    return search(FRAME, np.asarray(target), binary=False, options=Options(effort=0.3)).formula
+    return search(Rows(FRAME, np.asarray(target), False), Options(effort=0.3)).formula
 
 
 @given(st.integers(0, 1000), st.floats(1e-100, 1e100), st.integers(50, 400))

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from genmodel import Formula, GenmodelError, explain
-from genmodel.model import Column, Model
+from genmodel.model import Model
 from genmodel.monitor import summarize
+from genmodel.table.column import Column
 
 REFERENCE = {"a": 1.0, "b": 2.0, "c": 0.5, "kind": "x"}
 

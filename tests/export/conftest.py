@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from export.sas_reading import sas
 
-from experiments.engines import ENGINES, is_installed
+from experiments.exports.engines import ENGINES, is_installed
 from genmodel.formula import PRIMITIVES, Primitive
 from genmodel.model import Model
 

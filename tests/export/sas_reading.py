@@ -10,7 +10,7 @@ import re
 
 import pandas as pd
 
-from experiments.engines import cells, exported, renamed
+from experiments.exports.engines import cells, exported, renamed
 
 TOKEN = re.compile(r"/\*.*?\*/|'(?:[^']|'')*'x?|\d+\.?\d*(?:e-?\d+)?|\w+|\*\*|[<>]=|\S", re.ASCII)
 MISSING = -math.inf

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from experiments.agreement import awkward_rows, compare, random_formulas
+from experiments.exports.agreement import awkward_rows, compare, random_formulas
 from genmodel import Formula
 from genmodel.formula.printing import level_text, name_text
-from genmodel.model import Calibration, Column, Model
+from genmodel.model import Model
+from genmodel.record.model import Calibration
+from genmodel.table.column import Column
 
 NAN = math.nan
 

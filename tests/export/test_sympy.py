@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import sympy
 
-from experiments.agreement import compare, random_formulas
+from experiments.exports.agreement import compare, random_formulas
 from genmodel import Formula
 from genmodel.export import export
 from genmodel.formula.symbolic import NAMES, Text

@@ -14,9 +14,9 @@ from export.test_engines import LEVELS, NAMES
 from sqlglot import exp
 
 import genmodel
-from experiments import exports
-from experiments.agreement import awkward_rows, compare, differ, random_formulas
-from experiments.engines import exported, renamed, workbook_values
+from experiments.exports import fitted as exports
+from experiments.exports.agreement import awkward_rows, compare, differ, random_formulas
+from experiments.exports.engines import exported, renamed, workbook_values
 from genmodel import Formula, GenmodelError, GenmodelWarning
 from genmodel.cli import main
 from genmodel.export import TARGETS, export

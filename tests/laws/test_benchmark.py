@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from experiments import peers
+from experiments.accuracy import peers
 from experiments.laws.__main__ import main
 from experiments.laws.equations import Equation
 from genmodel import Formula

@@ -10,8 +10,6 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from genmodel import Formula
-from genmodel.evolve.data import Data
-from genmodel.evolve.genes import tree_of
 from genmodel.evolve.laws.algebra import algebra
 from genmodel.evolve.laws.candidate import Draft, Spelling
 from genmodel.evolve.laws.fitting import Problem
@@ -21,13 +19,16 @@ from genmodel.evolve.laws.measurements import Grain, Measurements, evaluated
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.waves import Periodogram
 from genmodel.evolve.laws.writing import Writer
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.genes import tree_of
 from genmodel.formula import PRIMITIVES
 from genmodel.formula.printing import show
 from genmodel.formula.tree import column
+from genmodel.table.rows import Rows
 
 X = np.random.default_rng(0).uniform([[0.5], [0.5], [-1]], [[1.5], [1.2], [1]], (3, 200))
 COLUMNS = Columns(X)
-SPELLING = Spelling(Measurements(Data(pd.DataFrame(dict(zip("abc", X))), X[0], None, False, None, 0), "abc"))
+SPELLING = Spelling(Measurements(Data(Rows(pd.DataFrame(dict(zip("abc", X))), X[0], False), 0), "abc"))
 
 monomials = st.builds(
     lambda a, b, c, scale: monomial(np.array([a, b, c], float), scale),

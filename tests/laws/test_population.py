@@ -12,6 +12,7 @@ from genmodel import Formula
 from genmodel.evolve import Evolution, Options, search
 from genmodel.evolve.deap import from_tree, to_tree
 from genmodel.evolve.laws.candidate import Candidate
+from genmodel.table.rows import Rows
 
 FRAME = pd.DataFrame(np.random.default_rng(10).uniform(1, 3, (500, 3)), columns=["a", "b", "c"])
 GROWN = Formula.parse("c * tanh(0.7 * a / b)")  # no regression gives it
@@ -19,7 +20,7 @@ GROWN = Formula.parse("c * tanh(0.7 * a / b)")  # no regression gives it
 
 def evolve(target, frame=FRAME, **settings):
     options = Options(n_jobs=1, evolution=Evolution(**settings))
-    return search(frame, np.asarray(target), binary=False, options=options)
+    return search(Rows(frame, np.asarray(target), False), options)
 
 
 def census(target, **settings):

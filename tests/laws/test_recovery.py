@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.suite import load, tables
+from experiments.accuracy.suite import load, tables
 from genmodel import Formula, FormulaRegressor
 from genmodel.evolve import Evolution, Options, search
-from genmodel.evolve.data import Data
 from genmodel.evolve.laws.evolved import exact_sum
 from genmodel.evolve.laws.signs import suspects
+from genmodel.evolve.space.data import Data
 from genmodel.formula import PRIMITIVES
 from genmodel.formula.tree import walk
+from genmodel.table.rows import Rows
 
 
 def uniform(rows=1000, seed=0, **ranges):
@@ -25,7 +26,7 @@ def abc(rows=1000):
 
 def evolve(frame, target, weights=None, effort=4, **options):
     target = Formula.parse(target).evaluate(frame) if isinstance(target, str) else np.asarray(target, float)
-    return search(frame, target, weights, binary=False, options=Options(effort=effort, n_jobs=1, **options))
+    return search(Rows(frame, np.asarray(target, float), False, weights), Options(effort=effort, n_jobs=1, **options))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +139,7 @@ def test_a_law_that_the_population_finds_is_bare_too():
 
 def test_a_bound_that_never_binds_is_not_part_of_a_law():
     frame = abc()
-    data = Data(frame, np.array(frame.a * frame.b + frame.c), None, False, None, 0)
+    data = Data(Rows(frame, np.array(frame.a * frame.b + frame.c), False), 0)
     terms = [Formula.parse(text).tree for text in ("max(a * b, a)", "c + 0.01 * a", "a")]
     assert exact_sum(data, terms, PRIMITIVES) == Formula.parse("c + a * b").tree
     assert exact_sum(data, terms[:2], PRIMITIVES) == Formula.parse("c + a * b").tree  # the 0.01 is tuned away
@@ -183,11 +184,11 @@ def test_a_search_resumed_from_a_checkpoint_finds_the_same_law(tmp_path):
 def test_a_noisy_table_shows_no_sign_of_a_law(signal):
     frame = abc()
     target = signal * frame.a * frame.b + np.random.default_rng(5).normal(size=1000)
-    assert suspects(Data(frame, target.to_numpy(), None, False, None, 0)) == []
+    assert suspects(Data(Rows(frame, target.to_numpy(), False), 0)) == []
 
 
 @pytest.mark.parametrize("name", ["airfoil", "concrete", "diamonds", "kin8nm"])
 def test_the_smoothest_real_tables_show_no_sign_of_a_law(shared, name):
     rows = load(tables(shared / "suite", [name])[name])
     with np.errstate(all="ignore"):
-        assert suspects(Data(rows.frame, rows.target, None, False, None, 10)) == []
+        assert suspects(Data(Rows(rows.frame, rows.target, False), 10)) == []

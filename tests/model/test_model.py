@@ -8,7 +8,7 @@ import pytest
 
 import genmodel
 from genmodel import Formula, GenmodelError, GenmodelWarning, Model
-from genmodel.model import Calibration
+from genmodel.record.model import Calibration
 from genmodel.table import conform
 
 ROW = {"income": 100, "loan amount": 1000.0, "home": "own", "opened": pd.Timestamp("2021-01-01")}

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 
 from genmodel import Formula, Model
 from genmodel.cli import main
-from genmodel.model import Calibration
 from genmodel.monitor import summarize
+from genmodel.record.model import Calibration
 from genmodel.table import delimited, sources
 
 

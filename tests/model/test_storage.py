@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genmodel
-from genmodel import GenmodelError, Model, storage
+from genmodel import GenmodelError, Model
 from genmodel.formula import PRIMITIVES, Primitive
-from genmodel.model import Column
-from genmodel.monitor import summaries
+from genmodel.record import storage, summaries
+from genmodel.table.column import Column
 
 
 @pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))

@@ -9,9 +9,10 @@ from click.testing import CliRunner
 import genmodel
 from genmodel import Formula, GenmodelError, measure, table
 from genmodel.cli import main
-from genmodel.model import Model, Version
+from genmodel.model import Model
 from genmodel.monitor import summarize, with_accuracy
 from genmodel.monitor.drift import stability
+from genmodel.record.model import Version
 
 FORMULA = Formula.parse(
     '1 - 0.001 * income + 1.5 * (late = "yes") where income: blank is 3000, held to 0..20000; late: blank is "no"'

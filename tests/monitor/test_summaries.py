@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from genmodel import Formula
-from genmodel.monitor import summaries, summarize
+from genmodel.monitor import summarize
+from genmodel.record import summaries
 
 FORMULA = Formula.parse('a + (kind = "x")')
 

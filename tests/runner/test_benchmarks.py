@@ -7,7 +7,10 @@ import pytest
 from click.testing import CliRunner
 from sklearn.model_selection import train_test_split
 
-from experiments import benchmark, interfaces, peers, race_gplearn, race_operon, runner_speed, scale, suite
+from experiments.accuracy import peers, race_gplearn, race_operon, suite
+from experiments.accuracy import ranking as benchmark
+from experiments.speed import interfaces, scale
+from experiments.speed import runner as runner_speed
 from genmodel import experiment
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 import genmodel
-from experiments.runner_speed import first_column, table
+from experiments.speed.runner import first_column, table
 from genmodel import GenmodelError, GenmodelWarning, experiment
 from genmodel.cli import main
 from genmodel.runner import Data, Fitted, identity
@@ -154,8 +154,8 @@ def test_a_plan_brings_its_own_methods_columns_fitness_and_callback(folder):
 
 
 def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp_path, monkeypatch):
-    from genmodel import training
     from genmodel.runner.methods import SEARCH_OPTIONS, _warm_up, search_options
+    from genmodel.workflow import training
 
     given = QUICK | {"objective": "lift", "depth": 0.25, "max_nodes": 20, "max_terms": 3, "primitives": ["+", "*"]}
     given |= {

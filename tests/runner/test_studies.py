@@ -4,8 +4,9 @@ import pytest
 
 from experiments.studies import abalone, age_and_fat, body_fat, boys, bream
 from experiments.studies.page import Page, agrees
-from genmodel import Formula, training
+from genmodel import Formula
 from genmodel.evolve import Evolution
+from genmodel.workflow import training
 
 
 @pytest.fixture(params=[age_and_fat, body_fat, bream, boys, abalone], ids=lambda study: study.__name__.split(".")[-1])

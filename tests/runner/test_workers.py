@@ -10,7 +10,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from experiments.runner_speed import cluster, first_column, table
+from experiments.speed.runner import cluster, first_column, table
 from genmodel import GenmodelError, experiment
 
 SAME = ["data", "setting", "seed", "gini", "lift_10", "size", "formula", "key"]

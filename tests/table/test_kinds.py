@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from genmodel.errors import GenmodelError
-from genmodel.model import Column
 from genmodel.table import ReadOptions, conform, read
+from genmodel.table.column import Column
 from genmodel.table.reading import stream
 
 NAN = np.nan

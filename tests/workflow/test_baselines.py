@@ -13,8 +13,8 @@ from genmodel.baselines import linear, single
 from genmodel.baselines.boosted import Boosted
 from genmodel.baselines.design import Design
 from genmodel.baselines.solver import Lasso, Ridge
-from genmodel.rows import Rows
-from genmodel.training import calibrate
+from genmodel.table.rows import Rows
+from genmodel.workflow.training import calibrate
 
 
 def rows_of(count=400, width=5, binary=True, seed=0):

@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 import genmodel
-from experiments import scale
-from genmodel import training
+from experiments.speed import scale
 from genmodel.cli import main
+from genmodel.workflow import training
 
 FIT = "fit", "table.csv", "--target", "target", "--effort", "0.02"
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import genmodel
-from experiments.verdicts import judge_null
-from genmodel import GenmodelError, measure, training
-from genmodel.workflow import contest
+from experiments.accuracy.verdicts import judge_null
+from genmodel import GenmodelError, measure
+from genmodel.workflow import contest, training
 
 QUICK = {"effort": 0.02, "n_jobs": 1}
 TRUTH = "2 * a * b + c - 2"

@@ -3,8 +3,8 @@
 from genmodel.evolve.laws.course import LawSearch
 from genmodel.evolve.laws.signs import suspects
 from genmodel.evolve.options import Objective, Options
-from genmodel.evolve.summed import SumSearch
-from genmodel.evolve.variation import Variation
+from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.strategies.weighted_sum import SumSearch
 from genmodel.formula import Node
 
 

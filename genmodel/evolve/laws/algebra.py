@@ -18,7 +18,7 @@ class Base(NamedTuple):
     """A function of a sum, or the column at `place`."""
 
     op: str
-    terms: "Sum" = ()
+    terms: Sum = ()
     place: int = -1
     positive: bool = False  # is known of a column; any power of it is then defined
 

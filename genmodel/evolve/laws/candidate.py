@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.genes import Individual
 from genmodel.evolve.laws.algebra import Base, Product, parsed
 from genmodel.evolve.laws.fitting import Fitted
 from genmodel.evolve.laws.form import Factor, Form, Term, monomial
 from genmodel.evolve.laws.measurements import Measurements
+from genmodel.evolve.space.genes import Individual
 from genmodel.formula import Node
 from genmodel.formula.tree import call, constant
 
@@ -61,7 +61,7 @@ class Candidate(Individual):
         tree, memory = self._memory
         return memory if tree is self.tree else None
 
-    def __deepcopy__(self, memo: Any = None) -> "Candidate":
+    def __deepcopy__(self, memo: Any = None) -> Candidate:
         twin = Candidate(self.tree, self.memory)
         twin.fitness.wvalues = self.fitness.wvalues
         return twin
@@ -102,7 +102,7 @@ class Spelling:
         leaves = list(self.leaves)
         try:
             terms = parsed(self.data.spelled_out(tree), leaves)
-        except (ArithmeticError, ValueError):  # a constant that is not finite
+        except ArithmeticError, ValueError:  # a constant that is not finite
             return ()
         return tuple(map(self._term, terms)) if len(leaves) == len(self.leaves) else ()
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from genmodel.evolve.budget import Budget
-from genmodel.evolve.genes import Individual
-from genmodel.evolve.islands import Offshoot
+from genmodel.evolve.fit.likelihood import Likelihood
 from genmodel.evolve.laws.bench import Bench
 from genmodel.evolve.laws.candidate import Candidate
 from genmodel.evolve.laws.examiner import Examiner
@@ -17,10 +16,11 @@ from genmodel.evolve.laws.measurements import Grain, Measurements
 from genmodel.evolve.laws.seeds import SOWINGS, sown, terms_of
 from genmodel.evolve.laws.signs import is_smooth
 from genmodel.evolve.laws.variation import LawVariation
-from genmodel.evolve.likelihood import Likelihood
 from genmodel.evolve.options import Options
-from genmodel.evolve.summed import SumSearch
-from genmodel.evolve.variation import Variation
+from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.space.genes import Individual
+from genmodel.evolve.strategies.islands import Offshoot
+from genmodel.evolve.strategies.weighted_sum import SumSearch
 from genmodel.formula import Formula, Node
 
 _ROWS = (400, 1600)  # that candidates are judged on: the second only where noise hides what is left to find

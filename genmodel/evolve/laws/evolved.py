@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from genmodel.evolve import constants
-from genmodel.evolve.data import Data
-from genmodel.evolve.digits import shortest
+from genmodel.evolve.finish.wording import short_thresholds
+from genmodel.evolve.fit import constants
 from genmodel.evolve.laws.algebra import parsed
 from genmodel.evolve.laws.writing import Writer
-from genmodel.evolve.sample import Sample
-from genmodel.evolve.wording import short_thresholds
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.digits import shortest
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import column, fold

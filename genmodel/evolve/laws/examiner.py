@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.grammar import Grammar
 from genmodel.evolve.laws.algebra import algebra
 from genmodel.evolve.laws.evolved import exact_sum
 from genmodel.evolve.laws.fitting import EXACT, FLOOR, Fitted, Problem
@@ -16,6 +15,7 @@ from genmodel.evolve.laws.signs import likeness
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.writing import Writer
 from genmodel.evolve.options import Options
+from genmodel.evolve.space.grammar import Grammar
 from genmodel.formula import Node, sums
 from genmodel.formula.tree import steps
 from genmodel.formula.tree import walk as nodes

@@ -123,7 +123,7 @@ def _key(fitted: Fitted) -> tuple[int, str]:
     return parts(fitted.form), f"{fitted.misfit:.0f}"
 
 
-def _by_niche(items: Iterable[T], standing: Callable[[T], tuple[int, float]], ahead: Mapping[int, int]) -> list[T]:
+def _by_niche[T](items: Iterable[T], standing: Callable[[T], tuple[int, float]], ahead: Mapping[int, int]) -> list[T]:
     """By rank among those of the same size, counting some as `ahead`, times a weight that grows with the size.
 
     So a small form on the right track is not crowded out by large near-misses.

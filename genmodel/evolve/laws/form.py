@@ -36,7 +36,7 @@ FUNCTIONS = {
 
 class Factor(NamedTuple):
     op: str
-    terms: "Form"
+    terms: Form
 
 
 class Term(NamedTuple):
@@ -56,18 +56,18 @@ class Term(NamedTuple):
     def powers(self) -> np.ndarray:
         return self.values[1 : 1 + self.width]
 
-    def times(self, factor: Factor, power: float = 1.0, odd: bool = True, free: bool = True) -> "Term":
+    def times(self, factor: Factor, power: float = 1.0, odd: bool = True, free: bool = True) -> Term:
         """An `exp` has no exponent to fit: its argument's scale does that."""
         fitted = factor.op != "exp"
         entries = (power, odd, free and fitted, fitted)
         values, odds, frees, loose = (np.append(old, new) for old, new in zip(self[:4], entries))
         return Term(values, odds, frees, loose, (*self.factors, factor))
 
-    def without(self, j: int) -> "Term":
+    def without(self, j: int) -> Term:
         values, odd, free, loose = (np.delete(entries, 1 + self.width + j) for entries in self[:4])
         return Term(values, odd, free, loose, self.factors[:j] + self.factors[j + 1 :])
 
-    def scaled(self, scale: float) -> "Term":
+    def scaled(self, scale: float) -> Term:
         values = self.values.copy()
         values[0] *= scale
         return self._replace(values=values)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from genmodel.evolve.finish import guards
-from genmodel.evolve.grammar import Grammar
+from genmodel.evolve.finish.rounding import guards
 from genmodel.evolve.laws.examiner import Law
 from genmodel.evolve.laws.fitting import Problem
 from genmodel.evolve.laws.writing import digits_in
-from genmodel.evolve.sample import Sample
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula
 
 _ROWS = 20_000

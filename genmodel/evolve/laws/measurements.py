@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from genmodel.evolve.data import Data
 from genmodel.evolve.laws.fitting import Problem
+from genmodel.evolve.space.data import Data
 from genmodel.formula import PRIMITIVES, Node
 from genmodel.formula.tree import COLUMN, column, columns_of, fold
 
@@ -58,7 +58,7 @@ def evaluated(tree: Node, cells: dict[str, np.ndarray]) -> np.ndarray:
     def combine(node: Node, args: list[np.ndarray]) -> np.ndarray:
         if args:
             return PRIMITIVES[node.op].function(*args)
-        return cells[node.value] if node.op == COLUMN else np.float64(node.value)  # type: ignore[return-value]
+        return cells[node.value] if node.op == COLUMN else np.float64(node.value)
 
     return fold(tree, combine)
 

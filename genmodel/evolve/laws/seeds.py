@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from genmodel.evolve.data import Data
 from genmodel.evolve.laws.bench import Bench
 from genmodel.evolve.laws.candidate import Candidate, Draft
 from genmodel.evolve.laws.form import Factor, Form, monomial, released
 from genmodel.evolve.laws.sparse import Attempt, sparse_forms
-from genmodel.evolve.normal import plain
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.normal import plain
 from genmodel.formula import Node, sums
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import call, columns_of, walk

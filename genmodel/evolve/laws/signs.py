@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from genmodel.evolve.data import Data
 from genmodel.evolve.laws.form import FUNCTIONS
 from genmodel.evolve.laws.library import Library
 from genmodel.evolve.laws.measurements import Grain, Measurements
 from genmodel.evolve.laws.waves import Periodogram
+from genmodel.evolve.space.data import Data
 from genmodel.formula.tree import COLUMN
 
 _ROWS = 1000

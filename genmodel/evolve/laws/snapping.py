@@ -63,9 +63,9 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
         # Of equally cheap choices, those that move least are the least likely to be wrong.
         order = gains - 10 * np.minimum(np.abs(goals - now), 1)
         for j in np.flatnonzero(is_scale & waiting).tolist():
-            goals[j], gains[j] = 0, -1
+            goals[int(j)], gains[j] = 0, -1
             if scales and abs(now[j]) > 2 * errors[j]:
-                goals[j], cost = nearest_scale(now[j], errors[j])
+                goals[int(j)], cost = nearest_scale(now[j], errors[j])
                 order[j] = gains[j] = math.log(abs(now[j]) / errors[j]) + 1.5 - cost
             elif errors[j] > abs(now[j]) / 3 and fitted.error < 1e-6:
                 order[j] = gains[j] = 30 if abs(now[j]) * norms[j] < 30 * math.sqrt(variance) else -1
@@ -74,9 +74,9 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
             return
         if spread[j, j] > 0:
             lean = spread[:, j] / spread[j, j]
-            step += lean * (goals[j] - now[j])
+            step += lean * (goals[int(j)] - now[j])
             spread -= np.outer(lean, spread[j])
-        waiting[j], free[places[j]], fixed[places[j]] = False, False, goals[j]
+        waiting[j], free[places[j]], fixed[places[j]] = False, False, goals[int(j)]
         moved = circuit.moved(theta, step)
         moved[list(fixed)] = list(fixed.values())
         problem.work += 90

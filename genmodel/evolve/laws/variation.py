@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from genmodel.evolve.genes import Individual
 from genmodel.evolve.laws.candidate import Candidate, Draft, Record
 from genmodel.evolve.laws.fitness import LawFitness
 from genmodel.evolve.laws.growth import growths
-from genmodel.evolve.variation import Variation
+from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.space.genes import Individual
 
 
 class LawVariation(Variation):

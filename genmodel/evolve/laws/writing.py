@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import product
 
-from genmodel.evolve.digits import shortest
 from genmodel.evolve.laws.algebra import Base, Product, Shortener, Sum
 from genmodel.evolve.laws.numbers import fraction, identified
+from genmodel.evolve.space.digits import shortest
 from genmodel.formula import Node
 from genmodel.formula.tree import CONSTANT, call, constant, walk
 

@@ -1,0 +1,1 @@
+"""Benchmarks of ranking and of the verdict, beside the peers."""

@@ -1,0 +1,1 @@
+"""The engines that run exports, and their agreement with `score`."""

@@ -1,0 +1,69 @@
+"""The front of size against accuracy: smaller formulas that the search passed through, or that pruning gives."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from genmodel.evolve.budget import Budget
+from genmodel.evolve.finish.rounding import finished, refitted
+from genmodel.evolve.fit import objectives
+from genmodel.evolve.fit.likelihood import Likelihood
+from genmodel.evolve.options import Options
+from genmodel.evolve.select import stepwise
+from genmodel.evolve.select.terms import Entry, TermFitness
+from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.sample import Sample
+from genmodel.formula import Formula, Node
+
+_VERSIONS = 7
+_FITTED_ROWS = 10_000
+_MEASURED_ROWS = 100_000
+
+
+def smaller_versions(
+    fitness: TermFitness, likelihood: Callable[[Sample], Likelihood], final: Likelihood, budget: Budget
+) -> list[Formula]:
+    """As many as the clock allows. Their caps come from `final`'s rows; their weights may come from fewer."""
+    grammar, versions = fitness.grammar, []
+    if not budget.overdue():
+        few = (
+            final if final.sample.count <= _FITTED_ROWS else likelihood(Sample(grammar.data, _FITTED_ROWS, np.float64))
+        )
+        for terms in _candidates(fitness):
+            if not budget.overdue():
+                versions.append(finished(refitted(fitness.best, few, grammar, terms), grammar, final.sample))
+    return versions
+
+
+def _candidates(fitness: TermFitness) -> list[tuple[Node, ...]]:
+    """The best terms known at each of some sizes, evenly spread in the square root of size."""
+    best, prices, entries = fitness.best, fitness.prices, dict(fitness.front)
+    for terms, loss in stepwise.pruned(best, [prices.term_nodes(term) for term in best.terms]):
+        size, entry = prices.nodes(terms), Entry(terms, loss / fitness.empty.loss)
+        entries[size] = min(entries.get(size, entry), entry, key=lambda entry: entry.loss)
+    caps = np.linspace(math.sqrt(7), math.sqrt(prices.nodes(best.terms)), _VERSIONS + 1)[:-1] ** 2 + 0.5
+    within = [[entry for size, entry in entries.items() if entry.terms and size <= cap] for cap in caps]
+    return list(dict.fromkeys(min(some, key=lambda entry: entry.loss).terms for some in within if some))
+
+
+def ranked(best: Formula, versions: list[Formula], options: Options, data: Data) -> tuple[Formula, list[Formula]]:
+    """The formula to give, and the front, on which each formula ranks the training rows better than the last.
+
+    The prices chose `best`; a smaller one takes its place if it does as well on a rank objective that the user named.
+    """
+    formulas = [*sorted((one for one in versions if one.size < best.size), key=lambda one: one.size), best]
+    if len(formulas) == 1:
+        return best, formulas
+    named = options.objective not in ("likelihood", "mse")
+    sample = Sample(data, _MEASURED_ROWS, balanced=False)
+    rows, judge = data.frame.iloc[sample.rows], objectives.judge(options if named else Options("gini"), sample)
+    values = np.nan_to_num(judge(np.array([formula.evaluate(rows) for formula in formulas])), nan=-np.inf)
+    chosen = int(values.argmax()) if named else len(formulas) - 1
+    front: list[Formula] = []
+    reached = -math.inf
+    for formula, value in zip(formulas[:chosen], values):
+        if reached < value < values[chosen] and (not front or formula.size > front[-1].size):
+            front.append(formula)
+            reached = value
+    return formulas[chosen], [*front, formulas[chosen]]

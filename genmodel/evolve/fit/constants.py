@@ -1,0 +1,130 @@
+"""Tuning the constants inside terms, by Gauss-Newton steps with the weights projected out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from genmodel.evolve.fit.weights import Fit
+from genmodel.evolve.space.sample import Sample
+from genmodel.formula import PRIMITIVES, Node
+from genmodel.formula.primitives import COMPARISON
+from genmodel.formula.tree import CONSTANT, Path, constant
+
+
+def slopes(sample: Sample, tree: Node) -> tuple[Any, ...]:
+    """The derivative of a node in each of its arguments, row by row."""
+    primitive, args, value = PRIMITIVES[tree.op], list(map(sample, tree.args)), sample(tree)
+    if primitive.slopes:
+        return primitive.slopes(value, *args)
+    steps = [1e-3 * (np.abs(arg) + 1e-3) for arg in args]
+    return tuple((primitive.function(*args[:i], args[i] + h, *args[i + 1 :]) - value) / h for i, h in enumerate(steps))
+
+
+def chained(outer: Any, inner: Any) -> Any:
+    """The chain rule, sparing the passes that would multiply by 1."""
+    return outer if type(inner) is int and inner == 1 else inner if type(outer) is int and outer == 1 else outer * inner
+
+
+def is_smooth(tree: Node, i: int) -> bool:
+    """Whether argument `i` can move by small steps. A whole exponent stays: its base may be negative."""
+    if tree.op == "^" and i == 1:
+        return not (tree.args[1].op == CONSTANT and tree.args[1].value.is_integer())
+    return PRIMITIVES[tree.op].precedence != COMPARISON and tree.op != "int"
+
+
+class Place(NamedTuple):
+    path: Path
+    node: Node
+    lever: Any  # the change in the whole tree for a unit change in this node
+
+
+def places(sample: Sample, tree: Node, every: bool = True) -> list[Place]:
+    """The nodes that can move by small steps, from left to right. Unless `every`, only those that hold a constant."""
+    found, stack = [], [Place((), tree, 1)]
+    while stack:
+        found.append(place := stack.pop())
+        path, node, lever = place
+        if wanted := [i for i, arg in enumerate(node.args) if (every or arg.constants) and is_smooth(node, i)]:
+            local = slopes(sample, node)
+            stack += [Place((*path, i), node.args[i], chained(lever, local[i])) for i in reversed(wanted)]
+    return found
+
+
+def derivatives(sample: Sample, tree: Node) -> list[Any]:
+    """The tree's derivative in each of its tunable constants, from left to right."""
+    return [lever for _, node, lever in places(sample, tree, every=False) if node.op == CONSTANT]
+
+
+def tunable(tree: Node) -> list[float]:
+    """The constants that `derivatives` and `replaced` speak of."""
+    if tree.op == CONSTANT:
+        return [tree.value]
+    return [value for i, arg in enumerate(tree.args) if arg.constants and is_smooth(tree, i) for value in tunable(arg)]
+
+
+def replaced(tree: Node, values: Iterator[float]) -> Node:
+    """The tree with the next of `values` for each tunable constant."""
+    if tree.op == CONSTANT:
+        return constant(next(values))
+    args = [replaced(arg, values) if arg.constants and is_smooth(tree, i) else arg for i, arg in enumerate(tree.args)]
+    return Node(tree.op, tuple(args), tree.value)
+
+
+def moved(tree: Node, steps: Iterator[float]) -> Node:
+    return replaced(tree, iter([value + step for value, step in zip(tunable(tree), steps)]))
+
+
+class Tangent:
+    """The least-squares problem in some extra rows, once the formula's own weights are projected out."""
+
+    def __init__(self, fit: Fit, rows: Sequence[Any], without: int = 0) -> None:
+        """`without` is a term (from 1) that leaves the formula."""
+        sample = fit.likelihood.sample
+        sample.work += 70 + len(rows) * (15 + sample.count * (len(fit.basis) + len(rows) + 40) / 20_000)
+        block = sample.stacked(rows, centred=True)
+        cross = (block @ fit.weighted.T).astype(float)
+        own = (block @ (block if fit.curvature is None else block * fit.curvature).T).astype(float)
+        share = cross @ fit.inverse
+        self.gram, self.pull = own - share @ cross.T, block @ fit.residual - share @ fit.slack
+        if without:
+            part, alone = share[:, without], fit.inverse[without, without]
+            self.gram += np.outer(part, part) / alone
+            self.pull += part * fit.beta[without] / alone
+        self.floor = own.diagonal() * (1000 * float(np.finfo(sample.dtype).eps)) + 1e-300
+        self.sound = bool(np.isfinite(self.gram).all() and np.isfinite(self.pull).all())
+
+
+def _step(gram: np.ndarray, pull: np.ndarray, floor: np.ndarray, damping: float) -> np.ndarray:
+    return np.linalg.solve(gram + np.diag(damping * np.abs(gram.diagonal()) + floor), pull)
+
+
+def tuned(fit: Fit, tree: Node, without: int) -> list[Node]:
+    """A candidate after a bold and a cautious step in its own constants, as it would stand in place of a term."""
+    sample = fit.likelihood.sample
+    if not (rows := derivatives(sample, tree)):
+        return []
+    tangent = Tangent(fit, [sample(tree), *rows], without)
+    gram, pull = tangent.gram, tangent.pull
+    if not (tangent.sound and gram[0, 0] > 0 and pull[0]):
+        return []
+    weight, lean = pull[0] / gram[0, 0], gram[1:, 0] / gram[0, 0]
+    gram, pull = gram[1:, 1:] - np.outer(lean, gram[0, 1:]), (pull[1:] - lean * pull[0]) / weight
+    step = _step(gram, pull, tangent.floor[1:], 1e-3)
+    return [moved(tree, iter((share * step).tolist())) for share in (1, 0.35)]
+
+
+def polished(fit: Fit, damping: float, worthwhile: float) -> Iterator[list[Node]]:
+    """The terms after one step in all their constants, then after ever more cautious ones."""
+    sample = fit.likelihood.sample
+    rows = [derivatives(sample, term) for term in fit.terms]
+    if not any(rows):
+        return
+    weights = np.repeat(fit.weights, [len(own) for own in rows])
+    tangent = Tangent(fit, [row for own in rows for row in own])
+    for caution in (1, 10, 100) if tangent.sound and weights.all() else ():
+        step = _step(tangent.gram, tangent.pull, tangent.floor, damping * caution)
+        if step @ tangent.pull < 2 * worthwhile * fit.dispersion:
+            return
+        steps = iter((step / weights).tolist())
+        yield [moved(term, steps) if own else term for term, own in zip(fit.terms, rows)]

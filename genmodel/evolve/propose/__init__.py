@@ -1,0 +1,1 @@
+"""Variation: crossover, random mutation, and mutations that the residual directs."""

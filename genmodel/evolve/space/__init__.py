@@ -1,0 +1,1 @@
+"""The search space: the training rows, the trees that are allowed on them, and their values."""

@@ -1,0 +1,98 @@
+"""A fitted model as plain data: a formula, and what is needed to apply and to monitor it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from genmodel.errors import GenmodelError, counted
+from genmodel.formula import Formula
+from genmodel.formula.tree import COLUMN, steps
+from genmodel.table.column import Column
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`intercept + slope * score` is the log-odds of the event, or the predicted amount."""
+
+    intercept: float = 0.0
+    slope: float = 1.0
+
+
+@dataclass(frozen=True)
+class Version:
+    """Another formula for the same job: one on the front, or the linear baseline."""
+
+    formula: Formula
+    calibration: Calibration = Calibration()
+    measures: dict[str, float] = field(default_factory=dict)  # on the training rows
+
+
+@dataclass(frozen=True, repr=False)
+class ModelRecord:
+    formula: Formula
+    columns: dict[str, Column]  # all that the formula, the front and the baseline use
+    target: str | None = None
+    event: str | None = None  # the event's label; None for a continuous target
+    calibration: Calibration = Calibration()
+    front: tuple[Version, ...] = ()
+    baseline: Version | None = None
+    training: dict[str, Any] = field(default_factory=dict)  # plain-JSON summaries for `check` and for reasons
+    seed: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_formula(cls, formula: Formula | str) -> Self:
+        """A model of a formula alone, whose columns' kinds are those that it uses them as."""
+        formula = Formula.parse(formula) if isinstance(formula, str) else formula
+        kinds = quantities(formula)
+        return cls(formula, {name: Column(kinds.get(name, "category")) for name in formula.columns})
+
+    @property
+    def binary(self) -> bool:
+        return self.event is not None
+
+    @cached_property
+    def used(self) -> dict[str, Column]:
+        """The columns that scoring needs."""
+        return {name: self.columns[name] for name in self.formula.columns}
+
+    def calibrate(self, scores: np.ndarray) -> np.ndarray:
+        """Scores as probabilities or amounts."""
+        with np.errstate(over="ignore"):
+            if self.calibration != Calibration():
+                scores = self.calibration.intercept + self.calibration.slope * scores
+            return 1 / (1 + np.exp(-scores)) if self.binary else scores
+
+    def pick(self, version: int | str) -> Self:
+        """This model with another formula: "baseline", or the largest on the front that has at most so many nodes."""
+        if version == "baseline":
+            if self.baseline is None:
+                raise GenmodelError("the model has no baseline")
+            return replace(self, formula=self.baseline.formula, calibration=self.baseline.calibration)
+        if not (str(version).isdecimal() and len(str(version)) < 10):
+            raise GenmodelError(f"pick a size, such as 20, or 'baseline', not {version!r}")
+        front = (Version(self.formula, self.calibration), *self.front)
+        if not (small := [each for each in front if each.formula.size <= int(version)]):
+            sizes = ", ".join(map(str, sorted({each.formula.size for each in front})))
+            raise GenmodelError(f"the model has no formula of size {version} or less: its sizes are {sizes}")
+        picked = max(small, key=lambda each: each.formula.size)
+        return replace(self, formula=picked.formula, calibration=picked.calibration)
+
+    def __str__(self) -> str:
+        return str(self.formula)
+
+    def __repr__(self) -> str:
+        target = "" if self.target is None else f" of {self.target}" + (f" = {self.event}" if self.binary else "")
+        return f"<Model{target}, {counted(self.formula.size, 'node')}>\n{self.formula}"
+
+
+def quantities(formula: Formula) -> dict[str, Literal["number", "date"]]:
+    """The columns whose values a formula computes with, and the kind that each must be."""
+    clauses = formula.clauses
+    return {
+        node.value: "date" if node in clauses and clauses[node].origin else "number"
+        for node in steps(formula.tree)
+        if node.op == COLUMN
+    }

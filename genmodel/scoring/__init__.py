@@ -1,0 +1,1 @@
+"""Applying a model record to rows in memory, or to a file of any length."""

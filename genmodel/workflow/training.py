@@ -1,0 +1,107 @@
+"""From rows to a model: the search, then calibration, the front's figures and the summaries that `check` needs."""
+
+import platform
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib.metadata import version as installed
+
+import numpy as np
+import pandas as pd
+
+from genmodel import measure, table
+from genmodel.evolve.loop import search
+from genmodel.evolve.options import Options
+from genmodel.evolve.outcome import Outcome
+from genmodel.formula import Formula
+from genmodel.model import Model
+from genmodel.monitor import summarize
+from genmodel.record.model import Calibration, Version
+from genmodel.table.column import Column
+from genmodel.table.rows import Rows
+from genmodel.version import __version__
+
+Progress = Callable[[float, str], None]
+MEASURED_ROWS = 100_000  # calibration and the front's figures come from a sample of a larger table
+
+
+def train(
+    frame: pd.DataFrame,
+    target: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    binary: bool,
+    options: Options | None = None,
+    groups: np.ndarray | None = None,
+    columns: Mapping[str, Column] | None = None,
+    name: str | None = None,
+    event: str | None = None,
+) -> Model:
+    """Evolve a model on all the rows of a typed frame. `name` and `event` label the target."""
+    options, rows = options or Options(), Rows(frame, np.asarray(target, dtype=float), binary, weights, groups)
+    columns = table.read(frame).columns if columns is None else columns
+    return model_of(search(rows, options), rows, columns, name, (event or "1") if binary else None, options.seed)
+
+
+def model_of(
+    outcome: Outcome, rows: Rows, columns: Mapping[str, Column], target: str | None, event: str | None, seed: int
+) -> Model:
+    front = versions(outcome.front, rows, raw=outcome.scale == "raw")
+    return assemble(front[outcome.front.index(outcome.formula)], front, None, rows, columns, target, event, seed)
+
+
+def versions(formulas: Sequence[Formula], rows: Rows, *, raw: bool) -> tuple[Version, ...]:
+    """Each formula with its Gini on `rows`, and with a calibration if its score is `raw`, a mere order."""
+    rows = rows.sample(MEASURED_ROWS, 0)
+    scores = np.array([formula.evaluate(rows.frame) for formula in formulas])
+    return tuple(
+        Version(formula, calibrate(values, rows) if raw else Calibration(), {"gini": float(np.nan_to_num(gini))})
+        for formula, values, gini in zip(formulas, scores, measure.gini(rows.target, scores, rows.weights))
+    )
+
+
+def calibrate(scores: np.ndarray, rows: Rows) -> Calibration:
+    """The line from scores to log-odds or amounts. It slopes the way that the scores rank."""
+    from genmodel.baselines.design import standardise
+    from genmodel.baselines.solver import Problem, Ridge
+
+    scored = np.isfinite(scores)
+    if not (scored.any() and np.ptp(rows.target[scored])):
+        scores, scored = np.zeros(len(rows)), np.ones(len(rows), dtype=bool)
+    values, target, weights = scores[scored], rows.target[scored], rows.relative_weights[scored]
+    centre, spread = standardise(values, weights)
+    problem = Problem(np.stack([np.ones(len(values)), values]), target, weights, rows.binary)
+    intercept, slope = problem.fit(Ridge(1e-3 if rows.binary else 0.0))  # separable classes need a finite slope
+    if slope < 0 < measure.gini(target, values, weights):
+        intercept, slope = problem.null[0], -1e-3 * slope  # a few outliers have tilted the line against the ranks
+    return Calibration(float(intercept - slope * centre / spread), float(slope / spread))
+
+
+def assemble(
+    chosen: Version,
+    front: tuple[Version, ...],
+    baseline: Version | None,
+    rows: Rows,
+    columns: Mapping[str, Column],
+    target: str | None,
+    event: str | None,
+    seed: int,
+) -> Model:
+    formulas = [version.formula for version in (chosen, *front, baseline) if version]
+    return Model(
+        chosen.formula,
+        {name: columns[name] for formula in formulas for name in formula.columns},
+        target,
+        event,
+        chosen.calibration,
+        front,
+        baseline,
+        summarize(rows.frame, formulas, rows.weights),
+        int(seed),
+        dict(_libraries()),
+    )
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    others = {name: installed(name) for name in ("deap", "numpy", "pandas", "scipy")}
+    return {"genmodel": __version__, "python": platform.python_version(), **others}
