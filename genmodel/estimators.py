@@ -34,7 +34,7 @@ class _FormulaEstimator(BaseEstimator):
         *,
         objective: str | Objective = Options.objective,
         depth: float = Options.depth,
-        max_nodes: int = Options.max_nodes,
+        max_nodes: int | None = None,
         max_terms: int | None = None,
         primitives: Sequence[str] | None = None,
         effort: float = Options.effort,

@@ -10,6 +10,8 @@ from typing import Any
 from genmodel.errors import GenmodelError
 
 OBJECTIVES = ("likelihood", "auc", "gini", "spearman", "lift", "mse")
+STYLES = ("auto", "additive", "plain", "free")
+FREE_NODES = 100  # the size cap of a free formula, unless `max_nodes` is given
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Options:
 
     objective: str | Objective = "likelihood"
     depth: float = 0.1  # the top share of rows that lift is measured on
-    max_nodes: int = 100
+    max_nodes: int | None = None  # None leaves a card to be bounded by its lines
     max_terms: int | None = None  # 1, with an objective other than likelihood, evolves one free-form tree
     primitives: Sequence[str] | None = None
     effort: float = 1.0
@@ -57,6 +59,7 @@ class Options:
     seed: int = 0
     n_jobs: int = -1
     evolution: Evolution = field(default_factory=Evolution)
+    style: str = "auto"
 
     def __post_init__(self) -> None:
         if not isinstance(self.objective, Objective) and self.objective not in OBJECTIVES:
@@ -64,6 +67,8 @@ class Options:
                 f"unknown objective {self.objective!r}: choose from {', '.join(OBJECTIVES)}, "
                 "or give genmodel.Objective(function, maximize=True or False)"
             )
+        if self.style not in STYLES:
+            raise GenmodelError(f"unknown style {self.style!r}: choose from {', '.join(STYLES)}")
         _require_count("max_nodes", self.max_nodes, 1)
         _require_count("max_terms", self.max_terms, 1)
         _require_count("seed", self.seed, 0)
@@ -78,6 +83,11 @@ class Options:
                 object.__setattr__(self, name, (value,))
         if both := sorted(set(self.increasing) & set(self.decreasing)):
             raise GenmodelError(f"column {both[0]!r} cannot be both increasing and decreasing")
+
+    @property
+    def node_cap(self) -> int:
+        """The greatest size of a free formula or a law."""
+        return self.max_nodes or FREE_NODES
 
     @property
     def free_form(self) -> bool:

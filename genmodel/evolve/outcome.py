@@ -18,6 +18,8 @@ class Outcome:
     front: tuple[Formula, ...]  # by rising size, each fitting the training rows better; `formula` is among them
     logbook: Any  # a deap.tools.Logbook: gen, evals, seconds, size and loss of the best formula so far
     stopped: Stop
+    style: str = "free"  # of `formula`: "additive", "plain" or "free"
+    styles: str = ""  # sentences on why that style was taken, and on what the others that were tried would give
 
 
 @dataclass(frozen=True)

@@ -83,8 +83,8 @@ class Examiner:
         if (
             law.white
             and not (held and held.exact and not (law.exact and tree.size <= held.tree.size))
-            and tree.size <= options.max_nodes
-            and 0 < len(sums.split(tree).terms) <= (options.max_terms or options.max_nodes)
+            and tree.size <= options.node_cap
+            and 0 < len(sums.split(tree).terms) <= (options.max_terms or options.node_cap)
             and all(node.op in self.primitives for node in steps(tree) if node.args)
             and (not grammar.trends or grammar.sign(grammar.data.adopted(tree)) in (0, 1))
         ):

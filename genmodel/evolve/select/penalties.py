@@ -19,8 +19,8 @@ _FEW_LEAVES = 12  # up to this many, picking a plain column is not charged for
 class Prices:
     def __init__(self, grammar: Grammar, empty: Fit, options: Options, given: Sequence[Node]) -> None:
         self.grammar, self._frame = grammar, 1 + empty.likelihood.exponential  # the intercept, and `exp`
-        room = options.max_nodes - self._frame - _TERM_NODES
-        wanted = max(_LARGEST_TERM, room // (options.max_terms or options.max_nodes), *map(grammar.size, given))
+        room = options.node_cap - self._frame - _TERM_NODES
+        wanted = max(_LARGEST_TERM, room // (options.max_terms or options.node_cap), *map(grammar.size, given))
         self._largest = min(room, wanted, LARGEST_TREE)
         leaves = grammar.data.leaves
         choice = math.log(len(leaves) + 1)

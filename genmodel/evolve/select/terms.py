@@ -48,7 +48,7 @@ class Judgement(NamedTuple):
 class TermFitness:
     def __init__(self, likelihood: Likelihood, variation: Variation, options: Options, terms: Sequence[Node]) -> None:
         self.likelihood, self.variation, self.grammar = likelihood, variation, variation.grammar
-        self.max_nodes, self.max_terms = options.max_nodes, options.max_terms or options.max_nodes
+        self.max_nodes, self.max_terms = options.node_cap, options.max_terms or options.node_cap
         self.shrinkage = 0.0 if likelihood.lesson else _SHRINKAGE
         self.fit = self.best = self.empty = Fit(likelihood, [])
         self.prices = Prices(self.grammar, self.empty, options, terms)

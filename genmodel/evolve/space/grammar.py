@@ -108,10 +108,8 @@ class Grammar:
 
 def _start(data: Data, options: Options) -> Node:
     formula = options.start if isinstance(options.start, Formula) else Formula.parse(options.start)
-    if formula.size > options.max_nodes:
-        raise GenmodelError(
-            f"the formula to start from has {formula.size} nodes: raise max_nodes ({options.max_nodes})"
-        )
+    if formula.size > options.node_cap:
+        raise GenmodelError(f"the formula to start from has {formula.size} nodes: raise max_nodes ({options.node_cap})")
     for node in walk(formula.tree):
         usable = (node.op != MEMBER and node.column in data.numbers) or (
             node.op != COLUMN and node.column in data.categories

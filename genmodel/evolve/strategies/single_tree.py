@@ -39,7 +39,7 @@ class FreeSearch:
         self.grammar, data = variation.grammar, variation.grammar.data
         self.scaled = options.objective == "mse"  # the tree gets a weight and an intercept
         self.scale: Scale = "amount" if self.scaled and not data.binary else "raw"
-        self.largest = min(options.max_nodes - 4 * self.scaled, LARGEST_TREE)
+        self.largest = min(options.node_cap - 4 * self.scaled, LARGEST_TREE)
         rows = int(_SEARCH_ROWS * max(options.effort, 1))
         variation.sample = self.sample = BroodSample(data, rows, balanced=options.objective in ("auc", "gini"))
         self.odd = objectives.is_odd(options)

@@ -50,7 +50,7 @@ class SumSearch:
         self.likelihood: Callable[..., Likelihood] = self.kind()
         self.tails_known = self.data.binary or options.objective == "mse"
         # A longer formula has more to find, and each of its generations costs more.
-        self.allowance = min(max(options.max_nodes / _USUAL_NODES, 1) ** 1.5, _MOST_ALLOWANCE)
+        self.allowance = min(max(options.node_cap / _USUAL_NODES, 1) ** 1.5, _MOST_ALLOWANCE)
         self.spent = self.done = 0.0
         self.focused = self.consulted = self.converged = False
         self.start = [plain(term) for _, term in sums.split(start).terms if columns_of(term)] if start else []
