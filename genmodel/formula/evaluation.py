@@ -10,7 +10,7 @@ from genmodel.errors import GenmodelError
 from genmodel.formula import cells
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.primitives import BUILT_IN, PRIMITIVES
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, Node, column, steps
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING, Node, column, steps
 
 BLOCK = 16_384  # rows: a block's intermediate values stay in the processor's cache
 Reader = Callable[[slice], np.ndarray]
@@ -56,6 +56,8 @@ class Program:
                 readers[i] = _membership(*coded[name], node.value[1], clause.fill)
             elif node.op == MISSING:
                 readers[i] = _slices(cells.blanks(columns[name]))
+            elif node.op == CODE:
+                readers[i] = _slices(cells.numbers(columns[name], name) == node.value[1])
             elif clause.origin:
                 readers[i] = _slices(cells.days(columns[name], name, clause.origin))
             else:
@@ -73,6 +75,8 @@ class Program:
                     value: Any = np.float64(node.value)
                 elif not slots:
                     value = readers[i](rows)
+                    if clause and clause.codes:
+                        value = _codes_filled(value, clause.codes, fill)
                     if node.op != MISSING and not (finite := np.isfinite(value)).all():
                         filled = node.op == COLUMN and fill is not None
                         value = np.where(finite, value, fill if filled else np.nan)
@@ -92,6 +96,12 @@ class Program:
                     value = value.clip(*clause.held)
                 values.append(value)
         return [values[i] for i in self.outputs]
+
+
+def _codes_filled(value: np.ndarray, codes: Sequence[float], fill: float) -> np.ndarray:
+    for code in codes:
+        value = np.where(value == code, fill, value)
+    return value
 
 
 def _blank_where_undefined(value: Any, args: list[Any]) -> np.ndarray:

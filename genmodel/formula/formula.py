@@ -1,5 +1,6 @@
 """The formula: a tree and its clauses. Its text is the whole of it."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +13,7 @@ from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.formula import parsing, printing, sums
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.evaluation import Program
-from genmodel.formula.tree import COLUMN, MEMBER, MISSING, Node, column, columns_of, steps
+from genmodel.formula.tree import CODE, COLUMN, MEMBER, MISSING, Node, column, columns_of, steps
 
 if TYPE_CHECKING:
     import sympy
@@ -27,12 +28,15 @@ class Formula:
             raise GenmodelError(f"the formula has {tree.size:,} nodes; the limit is {parsing.MAX_NODES:,}")
         nodes = steps(tree)
         categories = {node.column for node in nodes if node.op == MEMBER}
-        if both := [node.value for node in nodes if node.op == COLUMN and node.value in categories]:
+        if both := [node.column for node in nodes if node.op in (COLUMN, CODE) and node.column in categories]:
             raise GenmodelError(f"the formula uses column {both[0]!r} both as a number and as a category")
         subjects = [*map(column, columns_of(tree)), *(node for node in nodes if node.op != COLUMN)]
         kept = {subject: clauses[subject] for subject in subjects if subject in clauses} if clauses else {}
         for subject, clause in kept.items():
             _check(subject, clause, subject.op == COLUMN and subject.value in categories)
+        for node in nodes:
+            if node.op == CODE and kept.get(column(node.value[0]), Clause()).origin:
+                raise GenmodelError(f"the formula tests column {node.column!r} for a code, but it holds dates")
         self._tree, self._clauses = tree, MappingProxyType(kept)
 
     @classmethod
@@ -72,7 +76,7 @@ class Formula:
 
     def part(self, tree: Node) -> Formula:
         """A subtree, or any other tree, under this formula's clauses."""
-        read = {node.column for node in steps(tree) if node.op != MISSING}  # `missing` sees a column before its clause
+        read = {node.column for node in steps(tree) if node.op not in (MISSING, CODE)}  # these see the raw cell
         clauses = self._clauses.items()
         return Formula(tree, {subject: c for subject, c in clauses if subject.op != COLUMN or subject.value in read})
 
@@ -135,12 +139,16 @@ class Formula:
 
 def _check(subject: Node, clause: Clause, category: bool) -> None:
     problem = None
-    if category and (clause.origin or clause.held or not isinstance(clause.fill, str)):
+    if category and (clause.origin or clause.held or clause.codes or not isinstance(clause.fill, str)):
         problem = "a category takes only a fill, a level in double quotes"
     elif not category and isinstance(clause.fill, str):
         problem = "only a column that is tested for levels can be filled with one"
     elif clause.origin and subject.op != COLUMN:
         problem = "only a column can hold dates"
+    elif clause.codes and (subject.op != COLUMN or clause.origin or clause.fill is None):
+        problem = "only a column of numbers that has a fill can have codes"
+    elif clause.held and not any(map(math.isfinite, clause.held)):
+        problem = "a range needs a finite bound"
     elif clause.held and clause.held[0] > clause.held[1]:
         problem = "the lower bound is above the upper"
     if problem:

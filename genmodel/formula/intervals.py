@@ -7,7 +7,7 @@ import numpy as np
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.primitives import PRIMITIVES
 from genmodel.formula.shapes import ANYTHING, Interval, hull
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, Node, column, steps
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING, Node, column, steps
 
 _NO_CLAUSE = Clause()
 
@@ -34,7 +34,7 @@ def node_bounds(node: Node, args: list[Interval]) -> Interval:
     """One node's interval, before any clause, from those of its arguments."""
     if node.op == CONSTANT:
         return node.value, node.value
-    if node.op in (MISSING, MEMBER):
+    if node.op in (MISSING, MEMBER, CODE):
         return 0.0, 1.0
     if node.op == COLUMN or ANYTHING in args:
         return ANYTHING
@@ -58,7 +58,8 @@ def _trends(known: dict[Node, Interval], name: str, clauses: Clauses) -> dict[No
     for node in known:
         moving = [(i, trend[arg]) for i, arg in enumerate(node.args) if trend[arg] != 0]
         if not moving:
-            trend[node] = 0 if node.column != name or node.op == MISSING else 1 if node.op == COLUMN else None
+            # Blanks and codes are not amounts, so they have no place in the column's order.
+            trend[node] = 0 if node.column != name or node.op in (MISSING, CODE) else 1 if node.op == COLUMN else None
             continue
         rule = PRIMITIVES[node.op].direction or (0,) * len(node.args)
         signs = rule(*(known[arg] for arg in node.args)) if callable(rule) else rule

@@ -9,7 +9,7 @@ from genmodel.errors import GenmodelError
 from genmodel.formula.clause import Clause
 from genmodel.formula.primitives import ATOM, COMPARISON, NEGATION, POWER, PRIMITIVES
 from genmodel.formula.sums import split
-from genmodel.formula.tree import COLUMN, CONSTANT, Node, column, constant, fold, member, missing
+from genmodel.formula.tree import COLUMN, CONSTANT, Node, coded, column, constant, fold, member, missing
 
 MAX_LENGTH = 1_000_000  # characters
 MAX_NODES = 50_000
@@ -107,6 +107,9 @@ class _Parser:
                 if self._at("in") or (self._at("=", "!=") and self._peek().kind == "level"):
                     reduce(COMPARISON)
                     operands.append(self._category_test(operands.pop()))
+                elif self._at("is"):
+                    reduce(COMPARISON)
+                    operands.append(self._code_test(operands.pop()))
                 elif brackets and self._at(")", ":"):
                     reduce(0)
                     self._close(pending.pop(), operands)
@@ -202,6 +205,15 @@ class _Parser:
         self._expect(")")
         return member(subject.value, levels)
 
+    def _code_test(self, subject: Node) -> Node:
+        if subject.op != COLUMN:
+            self._fail("a lone column on the left of a test for a code; put the test in brackets")
+        self._advance()
+        test = coded(subject.value, self._number())
+        if self.token.kind == "sign" and self.token.text in PRIMITIVES:
+            self._fail("brackets around the test for a code")
+        return test
+
     def _clause(self) -> Clause:
         said: dict[str, Any] = {}
         while not said or self._accept(","):
@@ -209,6 +221,9 @@ class _Parser:
                 self._expect("since")
                 said["origin"] = self._date()
             elif "fill" not in said and self._accept("blank"):
+                while self._accept("or"):
+                    self._count()
+                    said.setdefault("codes", []).append(self._number())
                 self._expect("is")
                 said["fill"] = self._level() if self.token.kind == "level" else self._number()
             elif "held" not in said and self._accept("held"):
@@ -216,9 +231,15 @@ class _Parser:
                 low = self._number()
                 self._expect("..")
                 said["held"] = low, self._number()
+            elif "held" not in said and self._accept("at"):
+                if self._accept("least"):
+                    said["held"] = self._number(), math.inf
+                else:
+                    self._expect("most", "least or most")
+                    said["held"] = -math.inf, self._number()
             else:
-                self._fail("'days since', 'blank is' or 'held to', each at most once")
-        return Clause(**said)
+                self._fail("'days since', 'blank is' or a range ('held to', 'at least', 'at most'), each at most once")
+        return Clause(codes=tuple(said.pop("codes", ())), **said)
 
     def _date(self) -> date:
         start = self.token.start

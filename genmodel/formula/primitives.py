@@ -179,7 +179,7 @@ BUILT_IN = frozenset(PRIMITIVES)
 def register(primitive: Primitive) -> Primitive:
     """Add a function of your own to the table, for parsing, scoring, the search and the exports."""
     name = primitive.name
-    if not (name.isascii() and name.isidentifier()) or name in BUILT_IN | KEYWORDS | {"constant", "column"}:
+    if not (name.isascii() and name.isidentifier()) or name in BUILT_IN | KEYWORDS | {"constant", "column", "is"}:
         raise GenmodelError(f"a primitive cannot be named {name!r}: use a plain identifier that is not built in")
     if primitive.arity < 1:
         raise GenmodelError(f"the primitive {name} needs at least one argument")

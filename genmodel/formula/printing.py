@@ -6,7 +6,7 @@ from collections import Counter
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.primitives import ATOM, COMPARISON, KEYWORDS, NEGATION, POWER, PRIMITIVES, PRODUCT, SUM
 from genmodel.formula.sums import summands
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, Node, fold, walk
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING, Node, fold, walk
 
 Piece = tuple[str, int]  # text, and how tightly it binds
 _ONE_LINE = 72
@@ -85,6 +85,8 @@ def _piece(node: Node, args: list[Piece]) -> Piece:
         name, levels = node.value
         listed = ", ".join(map(level_text, levels))
         return f"{name_text(name)} {f'= {listed}' if len(levels) == 1 else f'in ({listed})'}", COMPARISON
+    if node.op == CODE:
+        return f"{name_text(node.value[0])} is {number(node.value[1])}", COMPARISON
     if node.op == NOTED:
         return f"({args[0][0]}: {clause_text(node.value)})", ATOM
     precedence = PRIMITIVES[node.op].precedence
@@ -103,7 +105,14 @@ def clause_text(clause: Clause) -> str:
     if clause.origin is not None:
         parts.append(f"days since {clause.origin.isoformat()}")
     if clause.fill is not None:
-        parts.append(f"blank is {level_text(clause.fill) if isinstance(clause.fill, str) else number(clause.fill)}")
+        filled = " or ".join(["blank", *map(number, clause.codes)])
+        parts.append(f"{filled} is {level_text(clause.fill) if isinstance(clause.fill, str) else number(clause.fill)}")
     if clause.held is not None:
-        parts.append(f"held to {number(clause.held[0])}..{number(clause.held[1])}")
+        parts.append(range_text(*clause.held))
     return ", ".join(parts)
+
+
+def range_text(low: float, high: float) -> str:
+    if high == math.inf:
+        return f"at least {number(low)}"
+    return f"at most {number(high)}" if low == -math.inf else f"held to {number(low)}..{number(high)}"

@@ -1,16 +1,16 @@
 """Immutable expression trees. Nothing here recurses, so a long sum is as safe as a short one."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 type Path = tuple[int, ...]  # from the root to a node: which argument to take at each step
 
-# The four kinds of leaf. Every other node's `op` is a name in the primitive table.
+# The five kinds of leaf. Every other node's `op` is a name in the primitive table.
 CONSTANT = "constant"  # value: a float
 COLUMN = "column"  # value: the column's name
 MISSING = "missing"  # value: the column's name
 MEMBER = "in"  # value: the column's name and a tuple of levels
+CODE = "is"  # value: the column's name and a number. 1 where the raw cell equals it; 0 elsewhere, blanks included
 
 
 class Node:
@@ -30,7 +30,7 @@ class Node:
             self.constants = a.constants + b.constants
             self.digest = hash((op, a.digest, b.digest))
             return
-        size = 2 if op == MISSING else 2 + len(value[1]) if op == MEMBER else 1
+        size = 2 if op == MISSING else 2 + len(value[1]) if op == MEMBER else 3 if op == CODE else 1
         digest, constants = hash((op, value)), 1 if op == CONSTANT else 0
         for arg in args:
             size += arg.size
@@ -64,7 +64,7 @@ class Node:
     @property
     def column(self) -> str | None:
         """The column that this leaf reads."""
-        return self.value[0] if self.op == MEMBER else self.value if self.op in (COLUMN, MISSING) else None
+        return self.value if self.op in (COLUMN, MISSING) else self.value[0] if self.op in (MEMBER, CODE) else None
 
 
 def constant(value: float) -> Node:
@@ -81,6 +81,10 @@ def missing(name: str) -> Node:
 
 def member(name: str, levels: Iterable[str]) -> Node:
     return Node(MEMBER, (), (name, tuple(levels)))
+
+
+def coded(name: str, value: float) -> Node:
+    return Node(CODE, (), (name, float(value) + 0.0))
 
 
 def call(op: str, *args: Node | float) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 
 from genmodel.errors import GenmodelError, counted
 from genmodel.formula import Formula
-from genmodel.formula.tree import COLUMN, steps
+from genmodel.formula.tree import CODE, COLUMN, steps
 from genmodel.table.column import Column
 
 
@@ -29,6 +29,19 @@ class Version:
     measures: dict[str, float] = field(default_factory=dict)  # on the training rows
 
 
+@dataclass(frozen=True)
+class Roles:
+    """What the fit was told about its columns, under the names of its options. `check` reads new rows the same way."""
+
+    weight: str | None = None
+    weight_kind: Literal["count", "relative"] | None = None
+    group: str | None = None
+    time: str | None = None
+    population_rate: float | None = None
+    increasing: tuple[str, ...] = ()
+    decreasing: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, repr=False)
 class ModelRecord:
     formula: Formula
@@ -41,6 +54,7 @@ class ModelRecord:
     training: dict[str, Any] = field(default_factory=dict)  # plain-JSON summaries for `check` and for reasons
     seed: int | None = None
     versions: dict[str, str] = field(default_factory=dict)
+    roles: Roles = Roles()
 
     @classmethod
     def from_formula(cls, formula: Formula | str) -> Self:
@@ -92,7 +106,9 @@ def quantities(formula: Formula) -> dict[str, Literal["number", "date"]]:
     """The columns whose values a formula computes with, and the kind that each must be."""
     clauses = formula.clauses
     return {
-        node.value: "date" if node in clauses and clauses[node].origin else "number"
+        node.value if node.op == COLUMN else node.value[0]: "date"
+        if node in clauses and clauses[node].origin
+        else "number"
         for node in steps(formula.tree)
-        if node.op == COLUMN
+        if node.op in (COLUMN, CODE)
     }
