@@ -32,6 +32,7 @@ class _FormulaEstimator(BaseEstimator):
     def __init__(
         self,
         *,
+        style: str | None = Options.style,
         objective: str | Objective = Options.objective,
         depth: float = Options.depth,
         max_nodes: int | None = None,
@@ -46,6 +47,7 @@ class _FormulaEstimator(BaseEstimator):
         n_jobs: int | None = Options.n_jobs,
         random_state: Any = Options.seed,
     ) -> None:
+        self.style = style
         self.objective = objective
         self.depth = depth
         self.max_nodes = max_nodes
@@ -113,14 +115,18 @@ class _FormulaEstimator(BaseEstimator):
         self._model = Model(outcome.formula, typed.columns, label, event, calibration, seed=options.seed)
         self._pending = rows, outcome
         self._names = list(typed.columns)
-        self.formula_, self.logbook_ = outcome.formula, outcome.logbook
+        self.formula_, self.style_, self.logbook_ = outcome.formula, outcome.style, outcome.logbook
         return classes
 
     def _options(self) -> Options:
         settings = self.get_params(deep=False)
         seed = settings.pop("random_state")
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
-        settings |= {"evolution": self.evolution or Evolution(), "n_jobs": self.n_jobs or 1}
+        settings |= {
+            "evolution": self.evolution or Evolution(),
+            "n_jobs": self.n_jobs or 1,
+            "style": self.style or "auto",
+        }
         return Options(**settings, seed=int(seed))
 
     def _frame(self, X: Any) -> pd.DataFrame:
@@ -140,7 +146,7 @@ class _FormulaEstimator(BaseEstimator):
 class FormulaClassifier(ClassifierMixin, _FormulaEstimator):
     """Evolves a formula for the log-odds of the second of two classes.
 
-    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `front_`, `model_` and `logbook_`.
+    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `style_`, `front_`, `model_`, `logbook_`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -168,7 +174,7 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):
 class FormulaRegressor(RegressorMixin, _FormulaEstimator):
     """Evolves a formula for an amount.
 
-    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `front_`, `model_` and `logbook_`.
+    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `style_`, `front_`, `model_`, `logbook_`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -69,7 +69,7 @@ def deliver(result: Result, out: str | None, report: str | None, *, as_json: boo
     if as_json:
         click.echo(json.dumps(result.to_dict(explain) | {"model": out, "report": report}, indent=2))
     else:
-        click.echo(text(result, explain))
+        click.echo(text(result, result.report if explain else None))
     if out is not None:
         saved = "the model" if result.chosen == "formula" else "the ridge baseline, shown above,"
         click.echo(f"Saved {saved} as {printable(out)}.", err=True)

@@ -1,5 +1,5 @@
 """Reports for the terminal and the browser."""
 
-from genmodel.report.findings import Report
+lazy from genmodel.report.document import Report
 
 __all__ = ["Report"]

@@ -1,8 +1,6 @@
-"""The tables and plots of one result: what the HTML page is made of, for use from Python."""
+"""The tables that explain one result, for the terminal, the HTML page and Python."""
 
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,19 +9,16 @@ from genmodel import explain, measure
 from genmodel.errors import GenmodelError
 from genmodel.formula import Formula
 from genmodel.record.summaries import sample
+from genmodel.report.result import ResultRecord
 from genmodel.table.rows import Rows
-
-if TYPE_CHECKING:
-    from genmodel.report.figure import Figure
-    from genmodel.workflow.result import Result
 
 SAMPLE = 20_000  # rows behind the explanations; the verdict, deciles and curves use every judged row
 
 
-class Report:
-    """Each table is worked out when it is first asked for. In a notebook, the report shows as the whole page."""
+class Findings:
+    """Each table is worked out when it is first asked for."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: ResultRecord) -> None:
         self.result, self.formula = result, result.model.formula
         # After cross-validation the saved formula has been fitted on every row, so none is new to it.
         self.unseen = result.design not in ("cross-validation", "training rows")
@@ -74,24 +69,3 @@ class Report:
             by = explain.branches(self.formula).get(by, by)
         frame = judged.frame.assign(**{self.result.model.target or "target": np.asarray(judged.target)})
         return explain.rank_order(frame, self.formula if by is None else by)
-
-    def plot(self, name: str) -> Figure:
-        """A matplotlib figure: tree, gains, lift, deciles, calibration, residuals, importance, effects or front."""
-        from genmodel.report.plots import PLOTS
-
-        if name not in PLOTS:
-            raise GenmodelError(f"there is no plot {name!r}: choose from {', '.join(PLOTS)}")
-        return PLOTS[name](self)
-
-    def write(self, path: str | Path) -> None:
-        """Save the report as one HTML page that needs no network."""
-        from genmodel.report.html import page
-        from genmodel.table.files import replacing
-
-        with replacing(path) as scratch:
-            scratch.write_text(page(self), encoding="utf-8", errors="replace")
-
-    def _repr_html_(self) -> str:
-        from genmodel.report.html import fragment
-
-        return fragment(self)

@@ -2,8 +2,7 @@
 
 import re
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -12,23 +11,17 @@ from markupsafe import Markup
 from genmodel.formula import printing, sums
 from genmodel.formula.tree import MEMBER, MISSING, walk
 from genmodel.report import typeset
-from genmodel.report.findings import Report
+from genmodel.report.findings import Findings
+from genmodel.report.plots import PLOTS
 from genmodel.report.terminal import comparison_cells, decile_cells, payoff_sentence
 from genmodel.version import __version__
 
-if TYPE_CHECKING:
-    from genmodel.workflow.result import Result
 
-
-def write(result: Result, path: str | Path) -> None:
-    Report(result).write(path)
-
-
-def page(report: Report) -> str:
+def page(report: Findings) -> str:
     return _templates().get_template("page.html").render(_context(report))
 
 
-def fragment(report: Report) -> str:
+def fragment(report: Findings) -> str:
     """The page's body with its style, which touches nothing around it: for a notebook.
 
     The style is scoped by an id, as a class would lose to Jupyter's own rules for tables and headings.
@@ -53,9 +46,9 @@ def _figure(value: float, spec: str = ",.3f") -> str:
     return format(value, "z" + spec).replace("-", "−") if np.isfinite(value) else "–"
 
 
-def _context(report: Report) -> dict[str, Any]:
+def _context(report: Findings) -> dict[str, Any]:
     def plot(name: str, label: str) -> Markup:
-        svg = report.plot(name)._repr_svg_()
+        svg = PLOTS[name](report)._repr_svg_()
         # matplotlib numbers its groups from 1 in every figure and styles `*`; in a shared page both must go.
         svg = re.sub(r'<g id="[^"]*">', "<g>", svg)
         svg = re.sub(r"<style.*?</style>", "", svg, count=1, flags=re.DOTALL)
@@ -87,7 +80,7 @@ def _context(report: Report) -> dict[str, Any]:
     }
 
 
-def _meaning(report: Report) -> str:
+def _meaning(report: Findings) -> str:
     calibration, binary = report.result.model.calibration, report.result.judged.binary
     what = "log-odds of the event" if binary else "predicted amount"
     if (calibration.intercept, calibration.slope) == (0, 1):

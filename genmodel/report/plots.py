@@ -13,8 +13,8 @@ from genmodel.explain.variables import MOST_LEVELS
 from genmodel.record.summaries import as_dates, as_numbers, quantiles, sample
 from genmodel.report import tree
 from genmodel.report.figure import BLUE, FULL, HALF, INK, MUTED, ORANGE, Figure, panel, short, styled, tick
-from genmodel.report.findings import Report
-from genmodel.workflow.result import FORMULA, RIDGE
+from genmodel.report.findings import Findings
+from genmodel.report.result import FORMULA, RIDGE
 
 MOST_COLUMNS = 24
 _DEPTHS = np.linspace(0, 1, 201)
@@ -27,7 +27,7 @@ _CHANCE: dict = {"color": MUTED, "linewidth": 0.7, "linestyle": "--"}
 
 
 @styled()
-def gains(report: Report) -> Figure:
+def gains(report: Findings) -> Figure:
     """The share of all events, or of the whole amount, in the top rows. A total that is not above 0 has no shares."""
     curves, mean = _running_means(report)
     what = "events" if report.result.judged.binary else "the amount"
@@ -43,7 +43,7 @@ def gains(report: Report) -> Figure:
 
 
 @styled()
-def lift(report: Report) -> Figure:
+def lift(report: Findings) -> Figure:
     curves, mean = _running_means(report)
     figure, axes = _by_depth("Cumulative lift" if mean > 0 else "Mean amount in the top rows")
     scale = mean if mean > 0 else 1
@@ -57,7 +57,7 @@ def lift(report: Report) -> Figure:
 
 
 @styled()
-def deciles(report: Report) -> Figure:
+def deciles(report: Findings) -> Figure:
     table, binary = report.result.deciles, report.result.judged.binary
     figure, axes = panel("Event rate by decile" if binary else "Mean amount by decile", "Decile, highest scores first")
     axes.bar(table.index, table["rate"], 0.72, color=BLUE)
@@ -70,7 +70,7 @@ def deciles(report: Report) -> Figure:
 
 
 @styled()
-def calibration(report: Report) -> Figure:
+def calibration(report: Findings) -> Figure:
     judged = report.result.judged
     what = "rate" if judged.binary else "amount"
     figure, axes = panel(f"Calibration: actual {what} by decile", f"Predicted {what}")
@@ -92,7 +92,7 @@ def calibration(report: Report) -> Figure:
 
 
 @styled()
-def residuals(report: Report) -> Figure:
+def residuals(report: Findings) -> Figure:
     """Actual less predicted, as bands and not as points: the page shows no single row."""
     judged, predictions = report.result.judged, report.result.contenders[report.result.chosen].predictions
     known = np.flatnonzero(np.isfinite(predictions))
@@ -116,7 +116,7 @@ def residuals(report: Report) -> Figure:
 
 
 @styled()
-def importance(report: Report) -> Figure:
+def importance(report: Findings) -> Figure:
     table = report.importance.head(MOST_COLUMNS)
     names = [short(name, 34) for name in table["column"]]
     left = 0.25 + 0.075 * max(map(len, names), default=0)
@@ -131,7 +131,7 @@ def importance(report: Report) -> Figure:
 
 
 @styled()
-def effects(report: Report) -> Figure:
+def effects(report: Findings) -> Figure:
     """One small plot for each column, the most important first, all on one scale."""
     tables = {name: report.effect(name) for name in report.importance["column"].head(MOST_COLUMNS)}
     across = 4 if len(tables) > 6 or len(tables) == 4 else 3
@@ -157,7 +157,7 @@ def effects(report: Report) -> Figure:
 
 
 @styled()
-def front(report: Report) -> Figure:
+def front(report: Findings) -> Figure:
     table, comparison = report.front, report.result.comparison
     figure, axes = panel("Gini against size", "Size, in nodes", FULL)
     if report.unseen:
@@ -178,17 +178,17 @@ def front(report: Report) -> Figure:
     return figure
 
 
-PLOTS: dict[str, Callable[[Report], Figure]] = {
+PLOTS: dict[str, Callable[[Findings], Figure]] = {
     "tree": lambda report: tree.draw(report.formula),
     **{plot.__name__: plot for plot in (gains, lift, deciles, calibration, residuals, importance, effects, front)},
 }
 
 
-def _contenders(report: Report) -> list[str]:
+def _contenders(report: Findings) -> list[str]:
     return [name for name in _LINES if name in report.result.contenders]
 
 
-def _running_means(report: Report) -> tuple[dict[str, np.ndarray], float]:
+def _running_means(report: Findings) -> tuple[dict[str, np.ndarray], float]:
     """For each contender, the amount down to each depth, over the weight of all rows; and the mean target."""
     judged, curves = report.result.judged, {}
     for name in _contenders(report):

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
@@ -15,9 +15,8 @@ from rich.cells import cell_len
 from genmodel.errors import printable
 from genmodel.explain import drawing
 from genmodel.formula import printing
-
-if TYPE_CHECKING:
-    from genmodel.workflow.result import Result
+from genmodel.report.findings import Findings
+from genmodel.report.result import ResultRecord
 
 LABELS = {
     "auc": "AUC",
@@ -36,8 +35,8 @@ _LISTED = 6  # columns that were left out
 _RANKED = 20  # rows of a rank-order table
 
 
-def text(result: Result, explain: bool = False) -> str:
-    """The formula, the comparison, the deciles and the verdict; if `explain`, what the formula found as well."""
+def text(result: ResultRecord, findings: Findings | None = None) -> str:
+    """The formula, the comparison, the deciles and the verdict; with `findings`, what the formula found as well."""
     left_out = [f"{name} ({why})" for name, why in result.left_out.items()]
     if len(left_out) > _LISTED:
         left_out[_LISTED - 1 :] = [f"and {len(left_out) - _LISTED + 1:,} more"]
@@ -48,13 +47,13 @@ def text(result: Result, explain: bool = False) -> str:
         [result.caption, *table(comparison_cells(result, ends=True), index=True)],
         [f"Deciles of the {result.chosen} score", *table(decile_cells(result), index=True)],
         _wrap(payoff_sentence(result)) if result.payoff else [],
-        *(_findings(result) if explain else ()),
+        *(_findings(findings) if findings else ()),
         _wrap(f"Verdict: {sentence[0].lower()}{sentence[1:]}"),
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
-def comparison_cells(result: Result, ends: bool = False) -> pd.DataFrame:
+def comparison_cells(result: ResultRecord, ends: bool = False) -> pd.DataFrame:
     """The comparison as text: a row for each contender, ending in its paired difference from ridge.
 
     With `ends`, two rows under the formula's give the ends of its intervals.
@@ -74,7 +73,7 @@ def comparison_cells(result: Result, ends: bool = False) -> pd.DataFrame:
     return pd.DataFrame(cells, index=[figures.index[0], *extra, *figures.index[1:]]).fillna("")
 
 
-def decile_cells(result: Result) -> pd.DataFrame:
+def decile_cells(result: ResultRecord) -> pd.DataFrame:
     deciles, binary = result.deciles, result.judged.binary
     amounts, lifts = deciles["events" if binary else "amount"], writer([1], 2)
     rare = deciles["cumulative_rate"].iloc[-1] < 0.02
@@ -92,7 +91,7 @@ def decile_cells(result: Result) -> pd.DataFrame:
     return pd.DataFrame(cells)
 
 
-def payoff_sentence(result: Result) -> str:
+def payoff_sentence(result: ResultRecord) -> str:
     payoff = result.payoff
     assert payoff is not None
     money = writer([payoff.profit, payoff.profit_of_all], 0)
@@ -152,8 +151,8 @@ def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
         yield lambda done, text: bar.update(task, completed=done, description=printable(text))
 
 
-def _findings(result: Result) -> Iterator[list[str]]:
-    report = result.report
+def _findings(report: Findings) -> Iterator[list[str]]:
+    result = report.result
     if len(importance := report.importance):
         cells = _figures(importance, share=_percent)
         yield ["Importance, when one column is shuffled", *table(cells, left=("column",))]

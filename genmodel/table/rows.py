@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from genmodel.errors import GenmodelError
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -73,3 +75,14 @@ class Rows:
             scale[stratum], most = len(stratum) / count, most - count
         weights = scale * self.relative_weights if self.binary else self.weights
         return replace(self, weights=weights).take(np.sort(np.concatenate(chosen)))
+
+
+def weights_of(values: pd.Series, usable: np.ndarray) -> np.ndarray:
+    if values.dtype.kind != "f":
+        raise GenmodelError(f"the weights in {values.name!r} must be numbers")
+    weights = values.to_numpy(float)
+    if bad := np.count_nonzero(usable & ~(weights >= 0)):
+        raise GenmodelError(
+            f"the weight {values.name!r} is blank or negative in {bad:,} rows: use 0 to leave a row out"
+        )
+    return weights

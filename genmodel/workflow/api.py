@@ -14,11 +14,13 @@ from genmodel.evolve.options import Options
 from genmodel.formula import Formula
 from genmodel.model import Model
 from genmodel.monitor import with_accuracy
+from genmodel.report.result import FORMULA, RIDGE
 from genmodel.report.terminal import progress_bar
-from genmodel.workflow import contest, training
-from genmodel.workflow.result import FORMULA, RIDGE, Result
+from genmodel.workflow import training
+from genmodel.workflow.comparison import Fits, Method, finishing, fit_and_score
+from genmodel.workflow.preparation import Prepared, Setup, prepare
+from genmodel.workflow.result import Result
 from genmodel.workflow.splits import FOLDS, Split, split
-from genmodel.workflow.study import Prepared, Study, prepare
 from genmodel.workflow.verdict import Judge
 
 
@@ -30,50 +32,51 @@ def fit(source: Any, target: str, *, pick: int | Literal["baseline"] | None = No
 
     - the table: positive, drop, keep, weight, group, time, test, population_rate, reading
     - the decision: depth, cost, value
-    - the search: objective, max_nodes, max_terms, primitives, effort, max_time, increasing, decreasing, start, seed,
-      n_jobs, evolution
+    - the search: style, objective, max_nodes, max_terms, primitives, effort, max_time, increasing, decreasing, start,
+      seed, n_jobs, evolution
     """
     if pick not in (None, "baseline") and not (isinstance(pick, Integral) and int(pick) >= 1):
         raise GenmodelError(f'pick is a size in nodes or "baseline", not {pick!r}')
-    study, options = _settings(target, settings, [field.name for field in fields(Options)])
+    setup, options = _settings(target, settings, [field.name for field in fields(Options)])
     if options.start is not None:
         options = replace(options, start=_formula(options.start))
     if pick == "baseline" and (options.increasing or options.decreasing):
         raise GenmodelError("the baseline is not held to increasing or decreasing columns, so it cannot be picked")
     needed = [*options.increasing, *options.decreasing, *(options.start.columns if options.start else ())]
-    method = contest.Method(options, size=None if pick == "baseline" else pick)
-    return _run(source, study, method, needed, RIDGE if pick == "baseline" else FORMULA)
+    method = Method(options, size=None if pick == "baseline" else pick)
+    return _run(source, setup, method, needed, RIDGE if pick == "baseline" else FORMULA)
 
 
 def compare(source: Any, target: str, formula: Formula | str, **settings: Any) -> Result:
     """Judge a formula of your own as `fit` judges an evolved one. Of the search's settings, it takes only
     objective, depth and seed. Higher scores should go with the event, or with higher amounts.
     """
-    study, options = _settings(target, settings, ["objective", "depth", "seed"])
+    setup, options = _settings(target, settings, ["objective", "depth", "seed"])
     formula = _formula(formula)
-    return _run(source, study, contest.Method(options, typed=formula), formula.columns, FORMULA)
+    return _run(source, setup, Method(options, typed=formula), formula.columns, FORMULA)
 
 
-def _settings(target: str, settings: dict[str, Any], of_search: list[str]) -> tuple[Study, Options]:
-    of_study = [field.name for field in fields(Study) if field.name != "target"]
-    if unknown := [name for name in settings if name not in of_study + of_search]:
-        raise GenmodelError(f"unknown setting {unknown[0]!r}: choose from {', '.join(of_study + of_search)}")
-    study, options = ({name: settings[name] for name in names if name in settings} for names in (of_study, of_search))
-    return Study(target, **study), Options(**options)
+def _settings(target: str, settings: dict[str, Any], of_search: list[str]) -> tuple[Setup, Options]:
+    of_setup = [field.name for field in fields(Setup) if field.name != "target"]
+    if unknown := [name for name in settings if name not in of_setup + of_search]:
+        raise GenmodelError(f"unknown setting {unknown[0]!r}: choose from {', '.join(of_setup + of_search)}")
+    settings = {name: value for name, value in settings.items() if not (name == "style" and value is None)}
+    setup, options = ({name: settings[name] for name in names if name in settings} for names in (of_setup, of_search))
+    return Setup(target, **setup), Options(**options)
 
 
 def _formula(formula: Formula | str) -> Formula:
     return formula if isinstance(formula, Formula) else Formula.parse(formula)
 
 
-def _run(source: Any, study: Study, method: contest.Method, needed: Sequence[str], chosen: str) -> Result:
+def _run(source: Any, setup: Setup, method: Method, needed: Sequence[str], chosen: str) -> Result:
     options = method.options
     with progress_bar() as progress:
-        table, planned = _read(source, study, needed, options.seed)
+        table, planned = _read(source, setup, needed, options.seed)
         pyarrow.default_memory_pool().release_unused()  # the reader's allocator would sit on the freed table
-        final, done, contenders = contest.hold(planned, method, progress)
+        final, done, contenders = fit_and_score(planned, method, progress)
         rows, scores = done.judged, contenders[chosen].scores
-        with contest.finishing():
+        with finishing():
             judge = Judge(rows, done.design, options)
             comparison, differences = judge.tables(contenders)
             deciles = judge.deciles(scores)
@@ -88,15 +91,15 @@ def _run(source: Any, study: Study, method: contest.Method, needed: Sequence[str
     if comparison.at[FORMULA, "gini_high"] < 0 and method.typed:
         notes.append("The formula ranks in reverse: higher scores go with a lower target. Negate it.")
     payoff = None
-    if study.cost is not None:
-        payoff = measure.best_depth(rows.target, scores, rows.weights, cost=study.cost, value=study.value or 1.0)
+    if setup.cost is not None:
+        payoff = measure.best_depth(rows.target, scores, rows.weights, cost=setup.cost, value=setup.value or 1.0)
     return Result(
         model=model,
         chosen=chosen,
         name=table.name,
         summary=table.summary,
         design=done.design,
-        caption=_caption(done, study, evolved=method.typed is None),
+        caption=_caption(done, setup, evolved=method.typed is None),
         training=done.training,
         judged=rows,
         contenders=contenders,
@@ -110,17 +113,19 @@ def _run(source: Any, study: Study, method: contest.Method, needed: Sequence[str
         left_out=table.left_out,
         notes=tuple(notes),
         logbook=final.outcome.logbook if final.outcome else None,
+        style=final.outcome.style if final.outcome else None,
+        styles=final.outcome.styles if final.outcome else "",
     )
 
 
-def _read(source: Any, study: Study, needed: Sequence[str], seed: int) -> tuple[Prepared, Split]:
+def _read(source: Any, setup: Setup, needed: Sequence[str], seed: int) -> tuple[Prepared, Split]:
     """A function of its own, so that the whole table is freed once its two parts are copied out."""
-    table, rows, times, test = prepare(source, study, needed)
+    table, rows, times, test = prepare(source, setup, needed)
     pyarrow.default_memory_pool().release_unused()
     return table, split(rows, times, test, seed)
 
 
-def _model(final: contest.Entrants, chosen: str, table: Prepared, done: Split, ginis: Any, seed: int) -> Model:
+def _model(final: Fits, chosen: str, table: Prepared, done: Split, ginis: Any, seed: int) -> Model:
     rows, outcome = done.training, final.outcome
     front = (
         training.versions(outcome.front, rows, raw=outcome.scale == "raw") if outcome else (final.versions[FORMULA],)
@@ -137,7 +142,7 @@ def _model(final: contest.Entrants, chosen: str, table: Prepared, done: Split, g
     return replace(model, training=summaries)
 
 
-def _caption(done: Split, study: Study, evolved: bool) -> str:
+def _caption(done: Split, setup: Setup, evolved: bool) -> str:
     count = f"{len(done.judged):,} rows"
     if done.design == "training rows":
         return f"On the {count} that were fitted, so these figures flatter"
@@ -145,5 +150,5 @@ def _caption(done: Split, study: Study, evolved: bool) -> str:
         method = ": the method was judged, and this formula was then fitted on all rows" if evolved else ""
         return f"Cross-validated in {FOLDS} folds, {count}{method}"
     if done.design == "latest rows":
-        return f"Held out, the latest {count} by {study.time}"
+        return f"Held out, the latest {count} by {setup.time}"
     return f"{'Test file' if done.design == 'test file' else 'Held out'}, {count}"

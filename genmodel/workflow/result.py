@@ -3,72 +3,26 @@
 import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from genmodel.formula import Formula
-from genmodel.measure import Payoff
 from genmodel.model import Model
-from genmodel.table.rows import Rows
-from genmodel.workflow.splits import Design
-
-if TYPE_CHECKING:
-    from genmodel.baselines.linear import Regression
-    from genmodel.report import Report
-    from genmodel.workflow.verdict import Judgement
-
-FORMULA, RIDGE = "formula", "ridge"
-
-
-@dataclass(frozen=True, eq=False)
-class Contender:
-    """One method's answers on the judged rows."""
-
-    scores: np.ndarray  # what it ranks by
-    predictions: np.ndarray  # probabilities, or amounts
-    size: int
-    formula: Formula | None = None  # None for boosted trees
+from genmodel.report.document import Report
+from genmodel.report.result import ResultRecord
+from genmodel.report.terminal import text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(ResultRecord):
     """A model and its verdict. It prints as `genmodel fit` does, and shows in a notebook as the whole report."""
 
     model: Model
-    name: str  # the table's
-    summary: str  # its rows, and the event or the mean target
-    design: Design
-    caption: str  # says which rows were judged
-    training: Rows  # what `model` was fitted on
-    judged: Rows
-    contenders: dict[str, Contender]
-    comparison: pd.DataFrame  # a row for each contender; `size`, then each measure with its `_low` and `_high`
-    differences: pd.DataFrame  # the formula less each baseline in each measure, with paired intervals
-    judgement: Judgement
-    deciles: pd.DataFrame
-    regression: Regression | None  # the unpenalised baseline's coefficients and test
-    payoff: Payoff | None
-    depth: float
-    left_out: dict[str, str]  # column, and why
-    notes: tuple[str, ...]
-    logbook: Any = None
-    chosen: str = FORMULA  # the contender that `model`, `deciles` and `payoff` are of
-
-    @property
-    def verdict(self) -> str:
-        return self.judgement.verdict
-
-    @property
-    def formula(self) -> Formula:
-        return self.model.formula
 
     @cached_property
     def report(self) -> Report:
         """Importance, branches, the front, rank-order tables, plots and the HTML page, each made on first use."""
-        from genmodel.report import Report
-
         return Report(self)
 
     def to_dict(self, explain: bool = False) -> dict[str, Any]:
@@ -76,6 +30,7 @@ class Result:
         content = {
             "formula": str(self.formula),
             "size": self.formula.size,
+            "style": self.style,
             "verdict": self.verdict,
             "judgement": asdict(self.judgement),
             "chosen": self.chosen,
@@ -103,8 +58,6 @@ class Result:
         return _plain(content)
 
     def __repr__(self) -> str:
-        from genmodel.report.terminal import text
-
         return text(self)
 
     def _repr_html_(self) -> str:

@@ -1,14 +1,12 @@
 """Which rows are fitted and which are judged."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from genmodel.errors import GenmodelError
+from genmodel.report.result import Design
 from genmodel.table.rows import Rows
-
-Design = Literal["holdout", "latest rows", "test file", "cross-validation", "training rows"]
 
 HELD_TENTHS = 3
 FOLDS = 5

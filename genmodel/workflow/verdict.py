@@ -1,7 +1,6 @@
 """Measure the contenders on the judged rows, with paired intervals, and say which of four things is so."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,10 @@ from genmodel.evolve.options import Objective, Options
 from genmodel.measure.bootstrap import Bootstrap, interval
 from genmodel.measure.errors import row_log_losses
 from genmodel.measure.ranks import ratio
+from genmodel.report.result import FORMULA, RIDGE, Contender, Design, Judgement, Verdict
 from genmodel.report.terminal import LABELS, writer
 from genmodel.table.rows import Rows
-from genmodel.workflow.result import FORMULA, RIDGE, Contender
-from genmodel.workflow.splits import Design
 
-Verdict = Literal["better", "no clear difference", "worse", "too little data"]
 Figure = tuple[float, np.ndarray]  # a measure's exact value, and its resamples
 
 MIN_ROWS, MIN_GROUPS, MIN_EVENTS = 50, 20, 10
@@ -25,16 +22,6 @@ _BOUNDS = {"auc": (0, 1), "gini": (-1, 1), "ks": (0, 1)}
 # Folds share their training rows, which a bootstrap of the answers cannot see. That at most doubles the variance
 # where the columns carry no signal, which is where a false verdict is likeliest.
 _FOLDS_WIDEN = np.sqrt(2)
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    measure: str  # a column of the comparison
-    difference: float  # the formula's figure less ridge's
-    low: float
-    high: float
-    sentence: str
 
 
 class Judge:

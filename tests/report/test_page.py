@@ -72,7 +72,7 @@ def result():
 def saved(result, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     with warnings.catch_warnings(action="error"):
-        html.write(result, path)
+        result.report.write(path)
     return path
 
 

@@ -10,7 +10,7 @@ import pytest
 import genmodel
 from experiments.accuracy.verdicts import judge_null
 from genmodel import GenmodelError, measure
-from genmodel.workflow import contest, training
+from genmodel.workflow import comparison
 
 QUICK = {"effort": 0.02, "n_jobs": 1}
 TRUTH = "2 * a * b + c - 2"
@@ -34,8 +34,8 @@ def result():
 @pytest.fixture
 def searches(monkeypatch):
     """The rows and options of each search."""
-    calls, evolve = [], training.evolve
-    monkeypatch.setattr(training, "evolve", lambda *given: calls.append(given[:2]) or evolve(*given))
+    calls, evolve = [], comparison.search
+    monkeypatch.setattr(comparison, "search", lambda *given: calls.append(given[:2]) or evolve(*given))
     return calls
 
 
@@ -103,13 +103,13 @@ def test_a_small_file_is_cross_validated_within_its_time(searches):
 
 @pytest.mark.parametrize(("at", "judged", "design"), [(1, 300, "training rows"), (4, 120, "cross-validation")])
 def test_an_interrupt_ends_cross_validation_and_keeps_the_model(monkeypatch, at, judged, design):
-    outcomes, evolve = [], training.evolve
+    outcomes, evolve = [], comparison.search
 
     def interrupted(*given):
         outcomes.append(evolve(*given))
         return replace(outcomes[-1], stopped="interrupt") if len(outcomes) == at else outcomes[-1]
 
-    monkeypatch.setattr(training, "evolve", interrupted)
+    monkeypatch.setattr(comparison, "search", interrupted)
     fitted = genmodel.fit(customers(300), "y", **QUICK)
     assert (len(outcomes), len(fitted.judged), fitted.design) == (at, judged, design)
     assert fitted.formula == outcomes[0].formula
@@ -120,7 +120,7 @@ def test_an_interrupt_ends_cross_validation_and_keeps_the_model(monkeypatch, at,
 def test_after_the_search_only_a_second_interrupt_raises():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        with contest.finishing() as presses:
+        with comparison.finishing() as presses:
             signal.raise_signal(signal.SIGINT)
             assert len(presses) == 1
             with pytest.raises(KeyboardInterrupt):

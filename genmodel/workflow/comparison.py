@@ -18,15 +18,15 @@ from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
 from genmodel.record.model import Calibration, Version
+from genmodel.report.result import FORMULA, RIDGE, Contender
 from genmodel.table.rows import Rows
 from genmodel.workflow import training
-from genmodel.workflow.result import FORMULA, RIDGE, Contender
 from genmodel.workflow.splits import FOLDS, Split
 from genmodel.workflow.training import Progress
 
 
 @dataclass(eq=False)
-class Entrants:
+class Fits:
     """The formula and the baselines, fitted on one set of rows."""
 
     rows: Rows
@@ -69,8 +69,8 @@ class Method:
         return training.versions([formula], rows, raw=outcome is None or outcome.scale == "raw")[0], outcome
 
 
-def hold(split: Split, method: Method, progress: Progress | None) -> tuple[Entrants, Split, dict[str, Contender]]:
-    """The entrants fitted on the training rows, the split as it was carried out, and the answers on its judged rows."""
+def fit_and_score(split: Split, method: Method, progress: Progress | None) -> tuple[Fits, Split, dict[str, Contender]]:
+    """The models fitted on the training rows, the split as it was carried out, and the answers on its judged rows."""
     stages, options = 1 if split.folds is None else FOLDS + 1, method.options
     if options.max_time is not None:
         method = replace(method, options=replace(options, max_time=options.max_time / stages))
@@ -128,7 +128,7 @@ def finishing() -> Iterator[list[int]]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _with_baselines(rows: Rows, formula: Version, outcome: Outcome | None, seed: int) -> Entrants:
+def _with_baselines(rows: Rows, formula: Version, outcome: Outcome | None, seed: int) -> Fits:
     with threadpool_limits(1):  # the same figures on any machine's cores, and no spinning on a busy one
         ginis = single.powers(rows, seed)
         fitted, regression, notes = _linear(rows, list(ginis.index), seed)
@@ -138,7 +138,7 @@ def _with_baselines(rows: Rows, formula: Version, outcome: Outcome | None, seed:
         notes.append(f"The boosted trees were fitted on a sample of {boosted.MAX_ROWS:,} rows.")
     if len(ginis) > boosted.MAX_COLUMNS:
         notes.append(f"The boosted trees were given the {boosted.MAX_COLUMNS} columns that rank best alone.")
-    return Entrants(rows, {FORMULA: formula, **fitted, "best column": best}, trees, regression, outcome, notes)
+    return Fits(rows, {FORMULA: formula, **fitted, "best column": best}, trees, regression, outcome, notes)
 
 
 def _linear(rows: Rows, names: list[str], seed: int) -> tuple[dict[str, Version], linear.Regression | None, list[str]]:
@@ -158,7 +158,7 @@ def _linear(rows: Rows, names: list[str], seed: int) -> tuple[dict[str, Version]
     return {name: Version(formula) for name, formula in formulas.items()}, regression, notes
 
 
-def _on_scale_of(final: Entrants, fold: Entrants, answers: dict[str, Contender]) -> dict[str, Contender]:
+def _on_scale_of(final: Fits, fold: Fits, answers: dict[str, Contender]) -> dict[str, Contender]:
     """A fold's scores in the units of the final formulas, so that folds can be pooled and a cut-off carries over."""
     for name, version in fold.versions.items():
         if name in final.versions and version.formula != final.versions[name].formula:
