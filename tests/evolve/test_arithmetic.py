@@ -15,7 +15,7 @@ from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood, Logistic, Poisson
 from genmodel.evolve.fit.weights import Fit, gains
 from genmodel.evolve.propose.screen import Screen
-from genmodel.evolve.space.admissible import Style
+from genmodel.evolve.space.admissible import Admissibility
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.digits import outward, shortest
 from genmodel.evolve.space.grammar import Grammar
@@ -107,14 +107,16 @@ def test_derivatives_equal_differences(text):
 
 
 def test_the_screen_scores_a_find_as_regression_does():
-    lever = (FRAME.a - FRAME.a.mean()).to_numpy()
-    rows = sample(lever * (FRAME.n > 7).to_numpy() + np.random.default_rng(1).normal(0, 0.3, 400), dtype=np.float32)
+    sensitivity = (FRAME.a - FRAME.a.mean()).to_numpy()
+    rows = sample(
+        sensitivity * (FRAME.n > 7).to_numpy() + np.random.default_rng(1).normal(0, 0.3, 400), dtype=np.float32
+    )
     fit = Fit(Likelihood(rows), trees("a"))
     with np.errstate(all="ignore"):
         screen = Screen(rows, Grammar(rows.data, Options()))
-        (find,) = screen(fit, np.float32([lever]), screen.sources, np.float32([4]), np.float32([0]), 20, 1)
+        (find,) = screen(fit, np.float32([sensitivity]), screen.sources, np.float32([4]), np.float32([0]), 20, 1)
     assert find.shape == trees("n > 7")[0]
-    slope = np.linalg.lstsq(np.column_stack([lever * rows(find.shape), lever]), fit.residual)[0][0]
+    slope = np.linalg.lstsq(np.column_stack([sensitivity * rows(find.shape), sensitivity]), fit.residual)[0][0]
     assert find.slope == pytest.approx(slope, rel=1e-3)
 
 
@@ -127,10 +129,10 @@ def test_duplicates_are_one_term():
     "text", ["a / n", "log(a - b)", "sin(0.3 * a)", "cos(37 * n)", 'sqrt(g = "p")', "(a + 330) * b", "min(n, 0.01)"]
 )
 def test_misleading_terms_are_kept_out(text):
-    style = Style(sample())
+    admissible = Admissibility(sample())
     with np.errstate(all="ignore"):
-        assert not style.allows(trees(text)[0])
-    assert all(map(style.allows, trees("a / (n + 1)", "cos(0.52 * n)", "(a + 1) * min(n, 2)", 'a * (g = "p")')))
+        assert not admissible.allows(trees(text)[0])
+    assert all(map(admissible.allows, trees("a / (n + 1)", "cos(0.52 * n)", "(a + 1) * min(n, 2)", 'a * (g = "p")')))
 
 
 @given(st.floats(-1e200, 1e200), st.floats(0, 1))

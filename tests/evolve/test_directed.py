@@ -138,11 +138,11 @@ def test_a_plan_takes_what_pays_and_drops_what_does_not():
     assert set(steps[-1].terms) == {tree("a * b"), tree("c")}
 
 
-def test_over_the_cap_the_toll_rises_just_enough_to_shed_the_weakest_term():
+def test_over_the_cap_the_node_penalty_rises_just_enough_to_shed_the_weakest_term():
     fit, _ = fitted("a + 0.5 * b + 0.02 * c", "a", "b", "c")
     (step,) = plan(fit, [], Aim(0.1, (0, np.inf), 12, 12, 100)).steps
     lost = (Fit(fit.likelihood, step.terms).training_loss - fit.training_loss) / fit.dispersion
-    assert step.terms == (tree("a"), tree("b")) and step.toll == pytest.approx((lost - 5) / 4, rel=0.02)
+    assert step.terms == (tree("a"), tree("b")) and step.penalty == pytest.approx((lost - 5) / 4, rel=0.02)
 
 
 @pytest.mark.parametrize(

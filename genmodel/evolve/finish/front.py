@@ -38,11 +38,11 @@ def smaller_versions(
 
 def _candidates(fitness: TermFitness) -> list[tuple[Node, ...]]:
     """The best terms known at each of some sizes, evenly spread in the square root of size."""
-    best, prices, entries = fitness.best, fitness.prices, dict(fitness.front)
-    for terms, loss in stepwise.pruned(best, [prices.term_nodes(term) for term in best.terms]):
-        size, entry = prices.nodes(terms), Entry(terms, loss / fitness.empty.loss)
+    best, pricing, entries = fitness.best, fitness.pricing, dict(fitness.front)
+    for terms, loss in stepwise.pruned(best, [pricing.term_nodes(term) for term in best.terms]):
+        size, entry = pricing.nodes(terms), Entry(terms, loss / fitness.empty.loss)
         entries[size] = min(entries.get(size, entry), entry, key=lambda entry: entry.loss)
-    caps = np.linspace(math.sqrt(7), math.sqrt(prices.nodes(best.terms)), _VERSIONS + 1)[:-1] ** 2 + 0.5
+    caps = np.linspace(math.sqrt(7), math.sqrt(pricing.nodes(best.terms)), _VERSIONS + 1)[:-1] ** 2 + 0.5
     within = [[entry for size, entry in entries.items() if entry.terms and size <= cap] for cap in caps]
     return list(dict.fromkeys(min(some, key=lambda entry: entry.loss).terms for some in within if some))
 

@@ -14,7 +14,7 @@ Scaler = Callable[[np.ndarray], np.ndarray]
 Focus = Callable[[Sample], np.ndarray]
 
 
-class Lesson(NamedTuple):
+class SoftTargets(NamedTuple):
     """A teacher's sum for every row of the table, and the dispersion of the real target around it."""
 
     scores: np.ndarray
@@ -28,10 +28,10 @@ class Likelihood:
     exponential = False
 
     def __init__(
-        self, sample: Sample, lesson: Lesson | None = None, focus: Focus | None = None, robust: bool = False
+        self, sample: Sample, soft_targets: SoftTargets | None = None, focus: Focus | None = None, robust: bool = False
     ) -> None:
-        """A `lesson` takes the target's place; a `focus` weighs some rows more; `robust` limits a wild row's pull."""
-        self.sample, self.lesson = sample, lesson
+        """`soft_targets` replace the target; a `focus` weighs some rows more; `robust` limits an outlier's pull."""
+        self.sample, self.soft_targets = sample, soft_targets
         emphasis = focus(sample) if focus else None
         even = None if sample.data.even is None else sample.data.even[sample.rows]
         weights = even if emphasis is None else emphasis * (1 if even is None else even)
@@ -43,10 +43,12 @@ class Likelihood:
             tame = target.clip(*bounds)
         scaled = self._scaler(tame)
         self.y: np.ndarray = scaled(target).astype(sample.dtype)
-        self.limit = float(np.ptp(scaled(np.array(bounds)))) / 2 if bounds and not lesson else None  # on residuals
+        self.limit = (
+            float(np.ptp(scaled(np.array(bounds)))) / 2 if bounds and not soft_targets else None
+        )  # on residuals
         self._knees = self._knees_at(self.limit) if self.limit else None
-        if lesson:
-            self.y = self._mean((lesson.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
+        if soft_targets:
+            self.y = self._mean((soft_targets.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
         self._saturated = self._least_loss(self.y)
         self.start = self._link(float(np.average(scaled(tame) if self.limit else self.y, weights=self.weights)))
         self.null_loss = float(self.losses(np.full(sample.count, self.start, sample.dtype)).sum())
@@ -113,8 +115,8 @@ class Likelihood:
 
     def dispersion(self, pearson: float, parameters: int) -> float:
         """Loss per nat. Its floor is the arithmetic's own noise, below which only size counts."""
-        if self.lesson:
-            return self.lesson.dispersion
+        if self.soft_targets:
+            return self.soft_targets.dispersion
         # In float32 a gain is a difference of sums over all rows, each good to seven digits.
         floor = 2e-7 * self.sample.count if self.sample.dtype == np.float32 else 1e-22
         return max(pearson / max(self.sample.count - parameters, 1), floor) / self.evidence

@@ -11,10 +11,10 @@ from genmodel.evolve.space.genes import Individual, primitive_set
 
 
 class Breeder:
-    def __init__(self, variation: Variation, evolution: Evolution, population: int, brood: int) -> None:
-        """`population` is the default size; each member has `brood` children."""
+    def __init__(self, variation: Variation, evolution: Evolution, population: int, offspring: int) -> None:
+        """`population` is the default size; each member has `offspring` children."""
         self.variation, self.crossover = variation, evolution.crossover
-        self.count, self.brood = evolution.population or population, brood
+        self.count, self.offspring = evolution.population or population, offspring
         self.toolbox = toolbox = base.Toolbox()
         toolbox.register("clone", methodcaller("__deepcopy__"))
         toolbox.register("select", variation.select, tournsize=evolution.tournament)
@@ -27,7 +27,9 @@ class Breeder:
     def children(self, population: list[Individual]) -> list[Individual]:
         """Each pair of parents is crossed, or else both are mutated."""
         toolbox, children = self.toolbox, []
-        parents = list(map(toolbox.clone, toolbox.select(population, self.brood * self.count))) if population else []
+        parents = (
+            list(map(toolbox.clone, toolbox.select(population, self.offspring * self.count))) if population else []
+        )
         self.variation.sample.work += 300 + 30 * len(parents)
         for first, second in zip(parents[::2], parents[1::2]):
             if self.variation.rng.random() < self.crossover:

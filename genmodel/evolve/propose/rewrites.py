@@ -22,7 +22,7 @@ _TUNED = 4  # of a term's cuts. Moving its other constants often makes a cut sev
 _MERGES = 10
 
 
-class Cutter:
+class Pruner:
     def __init__(self, variation: Variation) -> None:
         self.variation = variation
         self._due: dict[Hashable, int] = {}

@@ -1,7 +1,7 @@
 """The screen: which shape of which column would help most at a given place in the formula.
 
-A place is known by its lever, the change in the sum for a unit change there. Two histograms of each column, one of
-lever times residual and one of the lever's square, give the score test of every shape of that column at once: each
+A place is known by its sensitivity, the derivative of the sum with respect to it. Two histograms of each column, of
+sensitivity times residual and of squared sensitivity, give the score test of every shape of that column at once: each
 threshold, hinge, log and level. The winners join the population as seeds.
 """
 
@@ -29,7 +29,7 @@ _EXTRA_NODES = np.repeat([0, 1, 1, 2, 2, 2, 2, 2, 3], [1] * len(_SMOOTH) + [BINS
 class Find(NamedTuple):
     place: int
     shape: Node
-    slope: float  # the best multiple of lever * (shape - mean)
+    slope: float  # the best multiple of sensitivity * (shape - mean)
     mean: float
     gain: float  # nats
 
@@ -135,7 +135,7 @@ class Screen:
     def __call__(
         self,
         fit: Fit,
-        levers: np.ndarray,
+        sensitivities: np.ndarray,
         sources: Sequence[Node | str],
         nodes: np.ndarray,
         bent: np.ndarray,
@@ -146,13 +146,13 @@ class Screen:
         straight line is taken as given, which finds the best knot for a column that the formula has already."""
         if sources != self._chosen:
             self._choose(sources)
-        places = len(levers)
+        places = len(sensitivities)
         self.sample.work += 400 + places * len(sources) * (4 + self.sample.count / 2500) + 25 * count
-        size = np.abs(levers).max(axis=1, keepdims=True)
-        levers = np.nan_to_num(levers / size, copy=False)
-        mass = levers * levers
+        size = np.abs(sensitivities).max(axis=1, keepdims=True)
+        sensitivities = np.nan_to_num(sensitivities / size, copy=False)
+        mass = sensitivities * sensitivities
         both = np.empty((self.sample.count, 2 * places), np.float32)
-        both[:, :places] = (levers * fit.residual).T
+        both[:, :places] = (sensitivities * fit.residual).T
         both[:, places:] = (mass if fit.curvature is None else mass * fit.curvature).T
         histograms = (self._binner @ both).reshape(len(sources), BINS, 2 * places)
         pulls, masses = histograms[:, :, :places], histograms[:, :, places:]

@@ -26,7 +26,7 @@ _STRONG = 30  # nats from which a new threshold is worth placing more finely tha
 
 class _Place(NamedTuple):
     kind: str  # "term": a new one; "factor": a new term that is `node` times the find; "plus", "times": inside `tree`
-    lever: Any
+    sensitivity: Any
     nodes: int
     node: Node
     tree: Node
@@ -51,12 +51,12 @@ class Seeder:
         one = constant(1)
         places = [_Place("term", 1, 4, one, one)] * 2
         places += filter(None, (self._place(fit) for _ in range(_PLACES - 2)))
-        levers = np.empty((len(places), self.sample.count), np.float32)
+        sensitivities = np.empty((len(places), self.sample.count), np.float32)
         for i, place in enumerate(places):
-            levers[i] = place.lever
+            sensitivities[i] = place.sensitivity
         bent = np.array([0, 1] + [self.rng.random() < 0.2 for _ in places[2:]], np.float32)
         nodes = np.array([place.nodes * (0.5 + self.rng.random()) for place in places], np.float32)
-        for find in self.screen(fit, levers, [*self._sources, *self._branches], nodes, bent, node_price, _FINDS):
+        for find in self.screen(fit, sensitivities, [*self._sources, *self._branches], nodes, bent, node_price, _FINDS):
             seeds += self._trees(places[find.place], find)
             if places[find.place].kind == "term" and find.gain > _STRONG:
                 seeds += sharpened(fit, find.shape, 0)
@@ -149,15 +149,15 @@ class Seeder:
         j = self.rng.randrange(len(fit.terms))
         tree = fit.terms[j]
         path = variation.place(tree)[0] if self.rng.random() < 0.8 else ()
-        node, lever = tree, float(fit.weights[j])
+        node, sensitivity = tree, float(fit.weights[j])
         for depth, i in enumerate(path):
             if (node.args[i].op == CONSTANT and node.op not in ("min", "max")) or not is_smooth(node, i):
                 path = path[:depth]
                 break
-            node, lever = node.args[i], chained(lever, slopes(self.sample, node)[i])
+            node, sensitivity = node.args[i], chained(sensitivity, slopes(self.sample, node)[i])
         if path and (node.op == CONSTANT or self.rng.random() < 0.6):
-            return _Place("plus", lever, 4, node, tree, path)
-        return _Place("times", lever * self.sample(node), 4, node, tree, path)
+            return _Place("plus", sensitivity, 4, node, tree, path)
+        return _Place("times", sensitivity * self.sample(node), 4, node, tree, path)
 
     def _trees(self, place: _Place, find: Find) -> list[Node]:
         shape, node = find.shape, place.node

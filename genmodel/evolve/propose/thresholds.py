@@ -23,11 +23,11 @@ def sharpened(fit: Fit, tree: Node, replaces: int) -> list[Node]:
     weight = residual @ values / (values @ (curvature * values))
     residual = residual - weight * curvature * values
     best, most = [], _LUCK * fit.dispersion
-    for path, node, lever in places(sample, tree, every=False):
+    for path, node, sensitivity in places(sample, tree, every=False):
         if _is_threshold(node):
             sample.work += 100 + sample.count / 25
             values, above = sample(node.args[0]), sample(node)
-            flip = weight * lever * (1 - 2 * above)  # the change in a row's sum if it changes sides
+            flip = weight * sensitivity * (1 - 2 * above)  # the change in a row's sum if it changes sides
             gains, order = flip * (residual - flip * curvature / 2), values.argsort()
             totals = np.cumsum((gains * (2 * above - 1))[order], dtype=float) + gains @ (1 - above)
             values = values[order]

@@ -16,7 +16,7 @@ _LARGEST_TERM = 21  # unless `max_terms` or the formula to start from calls for 
 _FEW_LEAVES = 12  # up to this many, picking a plain column is not charged for
 
 
-class Prices:
+class Pricing:
     def __init__(self, grammar: Grammar, empty: Fit, options: Options, given: Sequence[Node]) -> None:
         self.grammar, self._frame = grammar, 1 + empty.likelihood.exponential  # the intercept, and `exp`
         room = options.node_cap - self._frame - _TERM_NODES
@@ -31,7 +31,7 @@ class Prices:
         self._read = max(0.6 * choice, self.term)  # each column after a term's first
         self._structure = 1.0
         self.weight = 1.0  # what leaving a row out will show a weight to cost
-        if empty.likelihood.lesson:  # a teacher has no noise to chase, so prices only keep the formula plain
+        if empty.likelihood.soft_targets:  # a teacher has no noise to chase, so prices only keep the formula plain
             self.term, self._structure, self.weight = 0.1 + 0.2 * self.picking, 0.03, 0.0
 
     def term_nodes(self, term: Node) -> int:
@@ -40,25 +40,25 @@ class Prices:
     def nodes(self, terms: Iterable[Node]) -> int:
         return self._frame + sum(map(self.term_nodes, terms))
 
-    def __call__(self, term: Node, toll: float) -> float:
-        """A term's price, with a toll on each of its nodes."""
-        price, tolled, _ = self.parts(term)
-        return price + toll * tolled
+    def __call__(self, term: Node, penalty: float) -> float:
+        """A term's price, with a penalty on each of its nodes."""
+        price, penalized, _ = self.parts(term)
+        return price + penalty * penalized
 
     def parts(self, term: Node) -> tuple[float, float, int]:
-        """A term's price, what a unit of toll adds to it, and its nodes."""
+        """A term's price, what a unit of penalty adds to it, and its nodes."""
         price, reads, size, _ = self.grammar.facts(term)
         if not reads or size > self._largest:
             return math.inf, 1, size
         if term.args:
             price += (reads - 0.5) * self._read
         mess = clutter(term)
-        # Prices grow with the toll, or on a large table `sin` would cost no more than `min`.
-        tolled = 0.02 * price + mess + size + _TERM_NODES
-        return self.term + (price + mess) * self._structure, tolled, size + _TERM_NODES
+        # Prices grow with the node penalty, or on a large table `sin` would cost no more than `min`.
+        penalized = 0.02 * price + mess + size + _TERM_NODES
+        return self.term + (price + mess) * self._structure, penalized, size + _TERM_NODES
 
-    def of(self, terms: Iterable[Node], toll: float) -> float:
-        return sum(self(term, toll) for term in terms)
+    def of(self, terms: Iterable[Node], penalty: float) -> float:
+        return sum(self(term, penalty) for term in terms)
 
 
 def _signal_share(empty: Fit, leaves: list[Node]) -> float:

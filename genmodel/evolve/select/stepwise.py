@@ -10,15 +10,15 @@ from genmodel.formula import Node
 
 _MARGIN = 0.1  # nats that a move must clear
 _MOVES = 6  # trees that one plan takes in
-_LETDOWNS = 8
+_MOST_REJECTED = 8
 _SPARE = 6  # nodes freed beyond the need that count in a move's favour
 
 
 class Aim(NamedTuple):
-    """The toll may move within `tolls`, as far as it must to take the formula across a line at `nodes`."""
+    """The penalty may move within `penalties`, as far as it must to take the formula across a line at `nodes`."""
 
-    toll: float
-    tolls: tuple[float, float]
+    penalty: float
+    penalties: tuple[float, float]
     nodes: int
     most_nodes: int
     most_terms: int
@@ -26,7 +26,7 @@ class Aim(NamedTuple):
 
 class Step(NamedTuple):
     terms: tuple[Node, ...]
-    toll: float  # at which all the moves so far pay
+    penalty: float  # at which all the moves so far pay
 
 
 class _Move(NamedTuple):
@@ -35,7 +35,7 @@ class _Move(NamedTuple):
     gain: float
     price: float
     nodes: float
-    toll: float
+    penalty: float
 
 
 def changes(pair: np.ndarray, held: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -47,10 +47,10 @@ def changes(pair: np.ndarray, held: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 
 class Plan:
-    """A greedy run of additions, swaps and drops: its `steps`, and the `letdowns` that promised more than they gave.
+    """A greedy run of additions, swaps and drops: its `steps`, and the trees `rejected` on the true loss.
 
-    `costs` and `signs` are for the intercept, the terms and the trees. A cost is a price, what a unit of toll adds to
-    that, and nodes.
+    `costs` and `signs` are for the intercept, the terms and the trees. A cost is a price, what a unit of penalty adds
+    to that, and nodes.
     """
 
     def __init__(self, fit: Fit, trees: Sequence[Node], costs: np.ndarray, signs: np.ndarray, aim: Aim) -> None:
@@ -60,20 +60,22 @@ class Plan:
         self.active, self.waiting = list(range(len(fit.basis))), list(range(len(fit.basis), len(every)))
         self.rising = self.costs[2, self.active].sum() <= aim.nodes
         self.steps: list[Step] = []
-        self.letdowns: list[Node] = []
-        toll, taken, losses = aim.toll, 0, fit.likelihood.losses(fit.eta)
-        # While the formula sheds nodes, the toll that one move needs must not make a run of others look cheap.
-        while len(self.letdowns) < _LETDOWNS and (move := self._best(min(toll, aim.toll), taken < _MOVES)):
+        self.rejected: list[Node] = []
+        penalty, taken, losses = aim.penalty, 0, fit.likelihood.losses(fit.eta)
+        # While the formula sheds nodes, the penalty that one move needs must not make a run of others look cheap.
+        while len(self.rejected) < _MOST_REJECTED and (
+            move := self._best(min(penalty, aim.penalty), taken < _MOVES)
+        ):
             tried = self._losses(move.after)
             if move.new is not None:
                 self.waiting.remove(move.new)
                 real, sure = fit.likelihood.gained(losses, tried, fit.dispersion)
                 if not (real > move.gain - 1 - abs(move.gain) / 2 and (sure > move.price or move.nodes < 0)):
-                    self.letdowns.append(trees[move.new - len(fit.basis)])
+                    self.rejected.append(trees[move.new - len(fit.basis)])
                     continue
                 taken += 1
-            self.active, losses, toll = move.after, tried, (min if self.rising else max)(toll, move.toll)
-            self.steps.append(Step(tuple(every[item] for item in move.after[1:]), toll))  # type: ignore[misc]
+            self.active, losses, penalty = move.after, tried, (min if self.rising else max)(penalty, move.penalty)
+            self.steps.append(Step(tuple(every[item] for item in move.after[1:]), penalty))  # type: ignore[misc]
 
     def _multiply(self, trees: Sequence[Node]) -> None:
         fit, sample, size = self.fit, self.fit.likelihood.sample, len(self.fit.basis)
@@ -102,27 +104,27 @@ class Plan:
         saved = np.vstack([saved, [-np.inf, *dropped[1:], -np.inf]])
         return saved / (2 * self.fit.dispersion), np.vstack([pair, [0, 0]])
 
-    def _best(self, toll: float, may_take: bool) -> _Move | None:
-        """The move that pays best at this toll; if none pays, the first that would as the toll moves."""
+    def _best(self, penalty: float, may_take: bool) -> _Move | None:
+        """The move that pays best at this penalty; if none pays, the first that would as the penalty moves."""
         self.fit.likelihood.sample.work += 260
         aim, active, waiting = self.aim, self.active, self.waiting
         gain, pair = self._gains(may_take)
-        price, tolled, grown = (changes(pair, own[active], np.append(own[waiting], 0)) for own in self.costs)
+        price, penalized, grown = (changes(pair, own[active], np.append(own[waiting], 0)) for own in self.costs)
         nodes = self.costs[2, active].sum()
         worth = np.where(grown > max(aim.most_nodes - nodes, 0), -np.inf, gain - price - _MARGIN)
-        if not (merit := worth - toll * tolled).max() > 0:
+        if not (merit := worth - penalty * penalized).max() > 0:
             if self.rising != (nodes <= aim.nodes):
                 return None
             way = 1 if self.rising else -1
-            credit = tolled if self.rising else np.minimum(-tolled, nodes - aim.nodes + _SPARE)
+            credit = penalized if self.rising else np.minimum(-penalized, nodes - aim.nodes + _SPARE)
             merit = np.where((way * grown > 0) & (credit > 0.5), worth / credit, -np.inf)
-            toll = way * float(merit.max())
-            if not (np.isfinite(toll) and aim.tolls[0] <= toll <= aim.tolls[1]):
+            penalty = way * float(merit.max())
+            if not (np.isfinite(penalty) and aim.penalties[0] <= penalty <= aim.penalties[1]):
                 return None
         i, j = map(int, np.unravel_index(merit.argmax(), merit.shape))
         out = pair[i].tolist() if j == len(active) else [j] if j else []
         after = [item for place, item in enumerate(active) if place not in out] + waiting[i : i + 1]
-        return _Move(after, waiting[i] if i < len(waiting) else None, gain[i, j], price[i, j], grown[i, j], toll)
+        return _Move(after, waiting[i] if i < len(waiting) else None, gain[i, j], price[i, j], grown[i, j], penalty)
 
     def _losses(self, items: list[int]) -> np.ndarray:
         """Each row's true loss: the Gram matrix knows only a parabola."""

@@ -11,9 +11,9 @@ import math
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from genmodel.evolve.fit.likelihood import Lesson
+from genmodel.evolve.fit.likelihood import SoftTargets
 from genmodel.evolve.fit.weights import Fit, standardize
-from genmodel.evolve.select.penalties import Prices
+from genmodel.evolve.select.penalties import Pricing
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Node
 from genmodel.formula.tree import COLUMN, walk
@@ -29,11 +29,11 @@ _SPREADS = np.geomspace(0.03, 30, 7)  # of a small effect, in squared standard e
 _BENDS = (0.03, 0.3)  # a bend's variance, as a share of a straight effect's
 
 
-def _sure_terms(fit: Fit, prices: Prices) -> Fit:
+def _sure_terms(fit: Fit, pricing: Pricing) -> Fit:
     """Less the terms that do not earn their price several times over: the search's luckiest finds earn it once."""
     sure: set[Node] = set()
     while doubted := [j for j, term in enumerate(fit.terms) if term not in sure]:
-        needed = _needed(fit, prices)
+        needed = _needed(fit, pricing)
         j = doubted[int((_wald(fit) / needed)[doubted].argmin())]
         rest, earned = _without(fit, j)
         if earned < needed[j]:
@@ -43,12 +43,12 @@ def _sure_terms(fit: Fit, prices: Prices) -> Fit:
     return fit
 
 
-def doubtful_nodes(fit: Fit, prices: Prices) -> int:
-    return sum(prices.term_nodes(term) for term, ok in zip(fit.terms, _wald(fit) >= _needed(fit, prices)) if not ok)
+def doubtful_nodes(fit: Fit, pricing: Pricing) -> int:
+    return sum(pricing.term_nodes(term) for term, ok in zip(fit.terms, _wald(fit) >= _needed(fit, pricing)) if not ok)
 
 
-def _needed(fit: Fit, prices: Prices) -> np.ndarray:
-    return _SURE * (_luck(fit, prices) + 1) + prices.picking
+def _needed(fit: Fit, pricing: Pricing) -> np.ndarray:
+    return _SURE * (_luck(fit, pricing) + 1) + pricing.picking
 
 
 def _wald(fit: Fit) -> np.ndarray:
@@ -71,10 +71,10 @@ def _without(fit: Fit, j: int) -> tuple[Fit, float]:
     return rest, (rest.training_loss - fit.training_loss) / fit.dispersion + (len(rest.terms) + 1 - len(fit.terms)) / 2
 
 
-def _luck(fit: Fit, prices: Prices) -> np.ndarray:
+def _luck(fit: Fit, pricing: Pricing) -> np.ndarray:
     """A term's price, in nats, is a measure of how much of its gain may be luck."""
-    width = max(math.log(len(prices.grammar.data.leaves) / _FEW_LEAVES), 0)  # the best of many looks better than it is
-    return np.array([prices(term, 0) - prices.picking + width for term in fit.terms])
+    width = max(math.log(len(pricing.grammar.data.leaves) / _FEW_LEAVES), 0)  # the best of many looks better than it is
+    return np.array([pricing(term, 0) - pricing.picking + width for term in fit.terms])
 
 
 def can_teach(sample: Sample, seconds: float | None) -> bool:
@@ -83,18 +83,18 @@ def can_teach(sample: Sample, seconds: float | None) -> bool:
     return sample.count == sample.data.count and work <= _WORK_A_SECOND * min(seconds or _SECONDS, _SECONDS)
 
 
-def teach(best: Fit, prices: Prices) -> tuple[Lesson, tuple[Node, ...]] | None:
-    """The lesson and the terms to start it from, unless the formula's doubtful terms know more than the teacher."""
-    sure = _sure_terms(best, prices)
+def teach(best: Fit, pricing: Pricing) -> tuple[SoftTargets, tuple[Node, ...]] | None:
+    """Soft targets and the terms to start from, unless the formula's doubtful terms predict better than they do."""
+    sure = _sure_terms(best, pricing)
     try:
-        lesson, loss = _lesson(sure, prices)
+        soft_targets, loss = _soft_targets(sure, pricing)
     except np.linalg.LinAlgError:
         return None
-    luck = (_luck(best, prices) + 1).sum() - (_luck(sure, prices) + 1).sum()
-    return (lesson, sure.terms) if (loss - best.loss) / best.dispersion < _LUCKY * luck else None
+    luck = (_luck(best, pricing) + 1).sum() - (_luck(sure, pricing) + 1).sum()
+    return (soft_targets, sure.terms) if (loss - best.loss) / best.dispersion < _LUCKY * luck else None
 
 
-def _lesson(fit: Fit, prices: Prices) -> tuple[Lesson, float]:
+def _soft_targets(fit: Fit, pricing: Pricing) -> tuple[SoftTargets, float]:
     """With an estimate of its loss on new rows."""
     likelihood = fit.likelihood
     small, spreads, bent = _small_effects(likelihood.sample)
@@ -102,7 +102,7 @@ def _lesson(fit: Fit, prices: Prices) -> tuple[Lesson, float]:
     spreads, bent = np.append(np.ones(count), spreads), np.append(np.zeros(count, bool), bent)
     gains = np.array([max(_without(fit, j)[1], 1e-9) for j in range(count)])
     # A leaf is among the small effects already. Setting the larger ones apart would make the rest look smaller still.
-    doubts = np.where([bool(term.args) for term in fit.terms], 2 * _luck(fit, prices), _LARGE)
+    doubts = np.where([bool(term.args) for term in fit.terms], 2 * _luck(fit, pricing), _LARGE)
     earned = np.zeros(len(spreads))
     earned[:count] = fit.beta[1:] ** 2 * np.maximum(1 - doubts / gains, 0) / 2
     unit = fit.dispersion / fit.gram[0, 0]
@@ -125,7 +125,7 @@ def _lesson(fit: Fit, prices: Prices) -> tuple[Lesson, float]:
     freedom = np.trace(np.linalg.solve(gram + np.diag(1 / prior + 1e-5 * gram.diagonal()), gram))
     loss = float(likelihood.losses(eta).sum()) + freedom * fit.dispersion
     origin, unit = likelihood.score_scale(eta)
-    return Lesson(origin + unit * eta.astype(float), fit.dispersion), loss
+    return SoftTargets(origin + unit * eta.astype(float), fit.dispersion), loss
 
 
 def _small_effects(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

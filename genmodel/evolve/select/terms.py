@@ -11,20 +11,20 @@ from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood
 from genmodel.evolve.fit.weights import Fit, gains
 from genmodel.evolve.options import Options
-from genmodel.evolve.propose.rewrites import Cutter
+from genmodel.evolve.propose.rewrites import Pruner
 from genmodel.evolve.propose.seeds import Seeder
 from genmodel.evolve.propose.thresholds import sharpened
 from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.select import stepwise
-from genmodel.evolve.select.penalties import Prices
-from genmodel.evolve.select.size_control import Steering
-from genmodel.evolve.space.admissible import Style
+from genmodel.evolve.select.penalties import Pricing
+from genmodel.evolve.select.size_control import SizeControl
+from genmodel.evolve.space.admissible import Admissibility
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.normal import plain
 from genmodel.formula import Node
 
 POPULATION = 32
-BROOD = 2  # children for each member of the population
+OFFSPRING = 2  # children for each member of the population
 _ELITE = 18  # trees offered to the formula in each generation
 _HOPELESS = -0.6  # a merit below which a tree is not offered
 _TUNED = 5  # trees whose constants are tuned in each generation
@@ -49,12 +49,14 @@ class TermFitness:
     def __init__(self, likelihood: Likelihood, variation: Variation, options: Options, terms: Sequence[Node]) -> None:
         self.likelihood, self.variation, self.grammar = likelihood, variation, variation.grammar
         self.max_nodes, self.max_terms = options.node_cap, options.max_terms or options.node_cap
-        self.shrinkage = 0.0 if likelihood.lesson else _SHRINKAGE
+        self.shrinkage = 0.0 if likelihood.soft_targets else _SHRINKAGE
         self.fit = self.best = self.empty = Fit(likelihood, [])
-        self.prices = Prices(self.grammar, self.empty, options, terms)
-        self.steering = Steering(0.002 * likelihood.sample.count * likelihood.evidence, self.max_nodes, self.max_terms)
-        self.seeder, self.cutter = Seeder(variation), Cutter(variation)
-        self.style = Style(likelihood.sample, ">" in self.grammar.ops)
+        self.pricing = Pricing(self.grammar, self.empty, options, terms)
+        self.control = SizeControl(
+            0.002 * likelihood.sample.count * likelihood.evidence, self.max_nodes, self.max_terms
+        )
+        self.seeder, self.pruner = Seeder(variation), Pruner(variation)
+        self.admissible = Admissibility(likelihood.sample, ">" in self.grammar.ops)
         self.front: dict[int, Entry] = {}
         self._immigrants: list[Node] = []
         self._refused: dict[Node, None] = {}
@@ -65,14 +67,18 @@ class TermFitness:
 
     @property
     def nodes(self) -> int:
-        return self.prices.nodes(self.fit.terms)
+        return self.pricing.nodes(self.fit.terms)
 
     def seeds(self) -> list[Node]:
         """Smaller versions of the terms; and unless the formula is over its cap, larger ones and new ones."""
         seeds, self._immigrants = self._immigrants, []
         if self.nodes > self.max_nodes:
-            return seeds + self.cutter(self.fit, len(self.fit.terms))
-        return seeds + self.cutter(self.fit, 1) + self.seeder(self.fit, self.prices.term / (self.steering.toll + 1))
+            return seeds + self.pruner(self.fit, len(self.fit.terms))
+        return (
+            seeds
+            + self.pruner(self.fit, 1)
+            + self.seeder(self.fit, self.pricing.term / (self.control.node_penalty + 1))
+        )
 
     def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]:
         """Judge all against the formula, let it take the best, and keep its terms and the fittest of each niche."""
@@ -99,7 +105,11 @@ class TermFitness:
         """The first admissible tree of each niche that is not taken."""
         niches, found = set(map(self._niche, taken)), []
         for tree in trees:
-            if (niche := self._niche(tree)) not in niches and not self.steering.bars(tree) and self.style.allows(tree):
+            if (
+                (niche := self._niche(tree)) not in niches
+                and not self.control.bars(tree)
+                and self.admissible.allows(tree)
+            ):
                 niches.add(niche)
                 found.append(tree)
                 if len(found) == count:
@@ -110,7 +120,7 @@ class TermFitness:
         return self.grammar.facts(tree).columns, tree.op, tree.value, tree.size
 
     def _cost(self, term: Node) -> float:
-        return self.prices(term, self.steering.toll) + self.prices.weight
+        return self.pricing(term, self.control.node_penalty) + self.pricing.weight
 
     def _judge(self, trees: Sequence[Node]) -> dict[Node, Judgement]:
         fit, grammar = self.fit, self.grammar
@@ -123,7 +133,7 @@ class TermFitness:
         saved, weight, pair = gains(fit.inverse, fit.beta, fit.products(list(costs)))
         held = np.array([0, *map(self._cost, fit.terms)])
         change = stepwise.changes(pair, held, np.array(list(costs.values())))
-        merit = (saved / (2 * fit.dispersion) - change) / (np.abs(change) + 3 * (self.steering.toll + 1))
+        merit = (saved / (2 * fit.dispersion) - change) / (np.abs(change) + 3 * (self.control.node_penalty + 1))
         if grammar.trends:
             merit[weight * np.array([[grammar.sign(tree)] for tree in costs]) < 0] = -np.inf
         if len(fit.terms) >= self.max_terms:
@@ -133,18 +143,18 @@ class TermFitness:
 
     def _adopt(self, trees: Sequence[Node]) -> None:
         """Make the whole run of moves that the Gram matrix promises, or else its first; then polish the constants."""
-        every, prices = [*self.fit.terms, *trees], self.prices
-        costs = np.array([(0, 0, prices.nodes([])), *map(prices.parts, every)], float)
-        costs[:, 0] += prices.weight
+        every, pricing = [*self.fit.terms, *trees], self.pricing
+        costs = np.array([(0, 0, pricing.nodes([])), *map(pricing.parts, every)], float)
+        costs[:, 0] += pricing.weight
         signs = np.array([0, *(self.grammar.sign(tree) or 0 for tree in every)])
-        aim, steps = self.steering.aim(self.nodes, self.least_toll(), self.variation.rng), []
+        aim, steps = self.control.aim(self.nodes, self.least_penalty(), self.variation.rng), []
         with suppress(np.linalg.LinAlgError):
             plan = stepwise.Plan(self.fit, trees, costs, signs, aim)
             steps = plan.steps
-            self._refused |= dict.fromkeys(plan.letdowns)
-        for terms, toll in dict.fromkeys(steps[-1:] + steps[:1]):
-            if (fit := self._fitted(terms)) and self._improves(fit, toll):
-                self.steering.follow(toll)
+            self._refused |= dict.fromkeys(plan.rejected)
+        for terms, penalty in dict.fromkeys(steps[-1:] + steps[:1]):
+            if (fit := self._fitted(terms)) and self._improves(fit, penalty):
+                self.control.follow(penalty)
                 self._take(fit)
                 self._sharpen(trees)
                 break
@@ -155,15 +165,17 @@ class TermFitness:
 
     def _sharpen(self, newcomers: Sequence[Node]) -> None:
         for j, term in enumerate(self.fit.terms):
-            for new in filter(self.style.allows, sharpened(self.fit, term, j + 1)) if term in newcomers else ():
+            for new in filter(self.admissible.allows, sharpened(self.fit, term, j + 1)) if term in newcomers else ():
                 fit = self._fitted([*self.fit.terms[:j], new, *self.fit.terms[j + 1 :]])
                 if fit and fit.loss < self.fit.loss:
                     self._take(fit)
 
     def _polish(self) -> None:
         self._rough = False
-        for terms in constants.polished(self.fit, self._damping, 0.5 + 0.3 * self.steering.toll):
-            terms = [new if new is old or self.style.allows(new) else old for new, old in zip(terms, self.fit.terms)]
+        for terms in constants.polished(self.fit, self._damping, 0.5 + 0.3 * self.control.node_penalty):
+            terms = [
+                new if new is old or self.admissible.allows(new) else old for new, old in zip(terms, self.fit.terms)
+            ]
             if (fit := self._fitted(terms)) and fit.loss < self.fit.loss:
                 self._take(fit)
                 self._damping = max(self._damping / 3, 1e-4)
@@ -177,66 +189,66 @@ class TermFitness:
             return None
         return fit if self.grammar.is_monotone(terms, fit.weights) else None
 
-    def _improves(self, fit: Fit, toll: float) -> bool:
+    def _improves(self, fit: Fit, penalty: float) -> bool:
         """Whether the leave-one-out loss agrees. The price guards against luck, so only a sure gain can pay it."""
-        old, prices = self.fit, self.prices
+        old, pricing = self.fit, self.pricing
         gain, sure = self.likelihood.gained(old.losses, fit.losses, min(fit.dispersion, old.dispersion))
-        price = prices.of(fit.terms, 0) - prices.of(old.terms, 0)
-        tolled = prices.of(fit.terms, toll) - prices.of(old.terms, toll) - price
-        if tolled < 0:
-            return gain > price + tolled * (1.5 if self.nodes > self.max_nodes else 1)
-        return sure > price and gain > price + 0.7 * tolled
+        price = pricing.of(fit.terms, 0) - pricing.of(old.terms, 0)
+        penalized = pricing.of(fit.terms, penalty) - pricing.of(old.terms, penalty) - price
+        if penalized < 0:
+            return gain > price + penalized * (1.5 if self.nodes > self.max_nodes else 1)
+        return sure > price and gain > price + 0.7 * penalized
 
     def _take(self, fit: Fit) -> None:
         self.fit, self._rough = fit, True
         self._record(fit)
 
     def _record(self, fit: Fit) -> None:
-        size, share = self.prices.nodes(fit.terms), fit.loss / (self.empty.loss or 1.0)
+        size, share = self.pricing.nodes(fit.terms), fit.loss / (self.empty.loss or 1.0)
         if size <= self.max_nodes and len(fit.terms) <= self.max_terms:
             if size not in self.front or share < self.front[size].loss:
                 self.front[size] = Entry(fit.terms, share)
             if (lead := self._total(self.best) - self._total(fit)) > 0:
                 self.best = fit
                 if lead > 1:
-                    self.steering.stalls = 0
+                    self.control.stalls = 0
 
-    def least_toll(self) -> float:
+    def least_penalty(self) -> float:
         """Even with room to spare, a node must bring a small share of all that the formula explains."""
         best, empty = self.best, self.empty
-        if self.grammar.data.binary or self.likelihood.lesson:
+        if self.grammar.data.binary or self.likelihood.soft_targets:
             return _LEAST_SHARE * (empty.loss - best.loss) / best.dispersion
         rows = self.likelihood.sample.count * self.likelihood.evidence
         return _LEAST_SHARE * rows / 2 * max(math.log(empty.dispersion / best.dispersion), 0)
 
     def _total(self, fit: Fit) -> float:
-        return fit.loss / self.best.dispersion + self.prices.of(fit.terms, self.least_toll())
+        return fit.loss / self.best.dispersion + self.pricing.of(fit.terms, self.least_penalty())
 
     def _steer(self, before: Sequence[Node]) -> None:
-        self.steering.bar(before, self.fit.terms)
-        moved = self.nodes != self.prices.nodes(before)
-        if self.steering.stalled(self.nodes, moved, self._total(self.fit), self.least_toll()):
+        self.control.bar(before, self.fit.terms)
+        moved = self.nodes != self.pricing.nodes(before)
+        if self.control.stalled(self.nodes, moved, self._total(self.fit), self.least_penalty()):
             self._shake()
 
     def _shake(self) -> None:
         """Go back to the best formula, less some of its terms: first those that share a column."""
         rng, kept, self._refused = self.variation.rng, list(self.best.terms), {}
         name = rng.choice(sorted(self.grammar.facts(rng.choice(kept)).columns)) if kept else None
-        while kept and self.prices.nodes(kept) > (1 - _SHAKEN) * self.prices.nodes(self.best.terms):
+        while kept and self.pricing.nodes(kept) > (1 - _SHAKEN) * self.pricing.nodes(self.best.terms):
             kept.remove(rng.choice([term for term in kept if name in self.grammar.facts(term).columns] or kept))
-        self.steering.bar(self.best.terms, kept)
+        self.control.bar(self.best.terms, kept)
         self.fit = self._fitted(kept) or self.best
 
-    def welcome(self, terms: Sequence[Node]) -> None:
+    def migrate(self, terms: Sequence[Node]) -> None:
         """Cross the best formula with another island's: go on from the better, with the terms of both to hand."""
         self._immigrants = [*self.best.terms, *terms]
         if fit := self._fitted(terms):
             self._record(fit)
         self.fit = self.best
-        self.steering.restart()
+        self.control.restart()
 
     def settle(self) -> None:
-        self.steering.settling, self.fit, self._rough = True, self.best, True
+        self.control.settling, self.fit, self._rough = True, self.best, True
 
 
 def _ranked(judged: dict[Node, Judgement]) -> list[Node]:

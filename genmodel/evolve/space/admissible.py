@@ -16,7 +16,7 @@ MOST_CYCLES = 12
 _FAINT = 1.5  # a shifted factor whose greatest size is less than this times its least
 
 
-class Style:
+class Admissibility:
     def __init__(self, sample: Sample, steps: bool = True) -> None:
         """`steps`: whether a threshold can be written as one."""
         self.sample, self.steps = sample, steps

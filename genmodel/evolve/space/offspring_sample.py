@@ -16,7 +16,7 @@ _MOST_TREES = 8_000
 _MOST_SEEN = 200_000
 
 
-class BroodSample(Sample):
+class OffspringSample(Sample):
     """Caches a subtree only when it is wanted again.
 
     What is new in a child is seldom used twice. Left uncached, it is computed in memory that the processor has at hand,

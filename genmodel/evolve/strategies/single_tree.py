@@ -1,4 +1,4 @@
-"""The course of a search for one free-form tree, judged directly by an objective: classic genetic programming."""
+"""The search for one free-form tree, judged directly by an objective: classic genetic programming."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.space.digits import shortest
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.grammar import LARGEST_TREE
-from genmodel.evolve.space.offspring_sample import BroodSample
+from genmodel.evolve.space.offspring_sample import OffspringSample
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
 from genmodel.formula.simplify import build, shift_of
@@ -29,10 +29,10 @@ _FINAL_ROWS = 200_000
 _BLOCK_CELLS = 100_000
 
 
-class FreeSearch:
+class SingleTreeSearch:
     population = 200
     converged = False
-    brood = 1  # children for each member of the population
+    brood = offspring = 1  # children for each member of the population
 
     def __init__(self, variation: Variation, options: Options, start: Node | None) -> None:
         self.variation, self.options, self.start = variation, options, start
@@ -41,11 +41,11 @@ class FreeSearch:
         self.scale: Scale = "amount" if self.scaled and not data.binary else "raw"
         self.largest = min(options.node_cap - 4 * self.scaled, LARGEST_TREE)
         rows = int(_SEARCH_ROWS * max(options.effort, 1))
-        variation.sample = self.sample = BroodSample(data, rows, balanced=options.objective in ("auc", "gini"))
+        variation.sample = self.sample = OffspringSample(data, rows, balanced=options.objective in ("auc", "gini"))
         self.odd = objectives.is_odd(options)
         # What a node must add to the objective. A user's own has no known scale, so there size only breaks ties.
-        self.toll = min(0.002, 0.04 / math.sqrt(self.sample.count * data.evidence))
-        self.toll *= 0 if isinstance(options.objective, Objective) else 3 if options.objective == "lift" else 1
+        self.node_penalty = min(0.002, 0.04 / math.sqrt(self.sample.count * data.evidence))
+        self.node_penalty *= 0 if isinstance(options.objective, Objective) else 3 if options.objective == "lift" else 1
         self.front: dict[int, tuple[float, Node]] = {}
         self.leader: tuple[float, int, Node] = (-math.inf, 0, constant(0))
         self._scores: dict[Node, tuple[float, int] | None] = {}
@@ -86,7 +86,7 @@ class FreeSearch:
         unique: dict[float, tuple[float, int, Individual]] = {}
         for score, one in zip(map(self._scores.__getitem__, known), known.values()):
             if score and (score[0] not in unique or score[1] < unique[score[0]][1]):
-                unique[score[0]] = self.toll * score[1] - score[0], score[1], one
+                unique[score[0]] = self.node_penalty * score[1] - score[0], score[1], one
         ranked = sorted(unique.values(), key=itemgetter(0, 1))[:count]
         for cost, _, one in ranked:
             one.fitness.wvalues = (-cost,)
@@ -109,7 +109,7 @@ class FreeSearch:
                 batch, block = batch[finite], [tree for tree, ok in zip(block, finite) if ok]
             for tree, value in zip(block, self._judge(batch).tolist() if block else ()):
                 # Many children could not survive, and need no closer look.
-                fit = (abs(value) if self.odd else value) - self.toll * tree.size >= self._bar
+                fit = (abs(value) if self.odd else value) - self.node_penalty * tree.size >= self._bar
                 if fit and math.isfinite(value):
                     hopeful.append((tree, value))
         for tree, value in hopeful:  # apart from the arithmetic, which would push the grammar's tables out of the cache
@@ -128,16 +128,19 @@ class FreeSearch:
         self._scores[tree] = value, size
         if size not in self.front or value > self.front[size][0]:
             self.front[size] = value, whole
-            if (value - self.toll * size, -size) > (self.leader[0] - self.toll * self.leader[1], -self.leader[1]):
+            if (value - self.node_penalty * size, -size) > (
+                self.leader[0] - self.node_penalty * self.leader[1],
+                -self.leader[1],
+            ):
                 self.leader = value, size, whole
 
     def advance(self, done: float) -> bool:
         return False
 
-    def offshoot(self) -> None:
+    def island_task(self) -> None:
         return None
 
-    def welcome(self, terms: Sequence[Node]) -> None:
+    def migrate(self, terms: Sequence[Node]) -> None:
         raise NotImplementedError
 
     def standing(self) -> tuple[int, float]:
@@ -152,7 +155,7 @@ class FreeSearch:
         final, best = self._final(), -math.inf
         trees = []
         for size, (value, tree) in sorted(self.front.items()):
-            if size < self.leader[1] and value > best + self.toll:
+            if size < self.leader[1] and value > best + self.node_penalty:
                 best = value
                 trees.append(tree)
         measured = [self._finished(final, self.leader[2])]
@@ -161,7 +164,9 @@ class FreeSearch:
         for value, formula in sorted(measured, key=lambda entry: (entry[1].size, -entry[0])):
             if not front or value > front[-1][0]:
                 front.append((value, formula))
-        return max(front, key=lambda entry: entry[0] - self.toll * entry[1].size)[1], [formula for _, formula in front]
+        return max(front, key=lambda entry: entry[0] - self.node_penalty * entry[1].size)[1], [
+            formula for _, formula in front
+        ]
 
     def _final(self) -> Sample:
         return Sample(self.grammar.data, _FINAL_ROWS, np.float64, balanced=False)
@@ -187,7 +192,7 @@ class FreeSearch:
     def _shortened(self, tree: Node) -> Node:
         """Each constant with the fewest digits that cost no accuracy."""
         values = constants.tunable(tree)
-        floor = self._judge(self.sample.matrix([tree]))[0] - self.toll / 10 if values else 0.0
+        floor = self._judge(self.sample.matrix([tree]))[0] - self.node_penalty / 10 if values else 0.0
         for i, value in enumerate(values):
             for share in (0.05, 0.005, 1e-4):
                 short = shortest(value, value - share * abs(value), value + share * abs(value))
@@ -204,3 +209,6 @@ def _turned(tree: Node) -> Node:
     if tree.op == "-":
         return Node("-", tree.args[::-1])
     return build("*", constant(-1), tree)
+
+
+FreeSearch = SingleTreeSearch

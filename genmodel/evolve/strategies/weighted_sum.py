@@ -1,4 +1,4 @@
-"""The course of a search for a sum of terms, stage by stage: few rows, more rows, then a focus or a teacher."""
+"""The search for a sum of terms, stage by stage: few rows, more rows, then a focus or a teacher."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,11 +16,11 @@ from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Scale
 from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.select import teacher
-from genmodel.evolve.select.terms import BROOD, POPULATION, TermFitness
+from genmodel.evolve.select.terms import OFFSPRING, POPULATION, TermFitness
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
-from genmodel.evolve.strategies.islands import Offshoot
+from genmodel.evolve.strategies.islands import IslandTask
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.tree import columns_of
 
@@ -33,13 +33,13 @@ _MOST_ALLOWANCE = 5  # times that budget, for a larger cap
 _FIRST_LOOK = 5  # generations
 _UNEXPLAINED = 0.5
 _DOUBT = 0.2  # the share of the cap that doubtful terms must fill for a teacher to pay
-_ROOMY = 1.0  # nats a node: below this toll, the cap hardly binds
+_ROOMY = 1.0  # nats a node: below this penalty, the cap hardly binds
 _ISLAND_ROWS = 600  # a smaller table is searched too briefly for a second island to pay
 
 
 class SumSearch:
     population = POPULATION
-    brood = BROOD
+    brood = offspring = OFFSPRING
 
     def __init__(self, variation: Variation, options: Options, start: Node | None) -> None:
         self.variation, self.options, self.data = variation, options, variation.grammar.data
@@ -78,39 +78,41 @@ class SumSearch:
 
     def advance(self, done: float) -> bool:
         """Move on to the next stage when this one stalls or its share of the budget is spent. True: an exact law."""
-        fitness, steering = self.fitness, self.fitness.steering
+        fitness, control = self.fitness, self.fitness.control
         left = (1 - done) / (done - self.done) if done > self.done > 0 else math.inf  # generations
         self.done = done
-        stalls = steering.stalls if steering.opening else 0  # with room to spare: noise holds the formula back
-        if steering.settling:
-            self.converged = bool(fitness.likelihood.lesson) and steering.toll < fitness.least_toll() + 0.01
+        stalls = control.stalls if control.opening else 0  # with room to spare: noise holds the formula back
+        if control.settling:
+            self.converged = (
+                bool(fitness.likelihood.soft_targets) and control.node_penalty < fitness.least_penalty() + 0.01
+            )
         elif done > 0.96 or left < 3:
             fitness.settle()
-        elif fitness.likelihood.lesson:
+        elif fitness.likelihood.soft_targets:
             if stalls:
                 fitness.settle()
-        elif not self.tails_known and (steering.age >= _FIRST_LOOK or done > 0.3):
+        elif not self.tails_known and (control.age >= _FIRST_LOOK or done > 0.3):
             self._mind_tails()
         elif self.sizes and self._affords(self.sizes[0]):
             if (
                 done > (0.6 if len(self.sizes) == 1 else 0.25)
                 or stalls
-                or (steering.age > 20 and max(steering.binding, steering.toll) < _ROOMY)
+                or (control.age > 20 and max(control.binding, control.node_penalty) < _ROOMY)
             ):
                 self._restage(self.sizes.pop(0))
-        elif self.sizes and done < 0.6 and steering.opening and steering.toll < 0.5 and self._is_slight():
+        elif self.sizes and done < 0.6 and control.opening and control.node_penalty < 0.5 and self._is_slight():
             self._restage(self.sizes[-1])
             self.sizes = []
-        elif self.options.objective == "lift" and not self.focused and steering.binding > _ROOMY and done > 0.45:
+        elif self.options.objective == "lift" and not self.focused and control.binding > _ROOMY and done > 0.45:
             self.likelihood = partial(self.likelihood, focus=AroundCutOff(fitness.best, self.options.depth))
             self.focused = True
             self._restage(fitness.likelihood.sample.count)
         elif left > 6 and not self.consulted and self._has_looked_enough(done, stalls) and self._is_noisy():
             self.consulted = True
-            if taught := teacher.teach(fitness.best, fitness.prices):
-                self.likelihood = partial(self.likelihood, lesson=taught[0])
+            if taught := teacher.teach(fitness.best, fitness.pricing):
+                self.likelihood = partial(self.likelihood, soft_targets=taught[0])
                 self.fitness = self._stage(taught[1], self.data.count)
-                self.fitness.steering.toll = 0.3
+                self.fitness.control.node_penalty = 0.3
         return False
 
     def _mind_tails(self) -> None:
@@ -126,7 +128,7 @@ class SumSearch:
 
     def _is_slight(self) -> bool:
         """Whether these rows show next to nothing, so that more are needed even if there is little time for them."""
-        return self.fitness.prices.nodes(self.fitness.best.terms) < 12
+        return self.fitness.pricing.nodes(self.fitness.best.terms) < 12
 
     def _has_looked_enough(self, done: float, stalls: int) -> bool:
         """More effort does not put the teacher off: on a noisy table, a longer search only finds luckier terms."""
@@ -137,8 +139,8 @@ class SumSearch:
         """Whether noise, more than the size cap, limits what the formula can learn."""
         fitness = self.fitness
         roomy = (
-            fitness.steering.opening
-            or teacher.doubtful_nodes(fitness.best, fitness.prices) > _DOUBT * fitness.max_nodes
+            fitness.control.opening
+            or teacher.doubtful_nodes(fitness.best, fitness.pricing) > _DOUBT * fitness.max_nodes
         )
         return (
             roomy
@@ -156,23 +158,23 @@ class SumSearch:
         self.fitness = new = self._stage(old.best.terms, rows)
         drift = new.best.loss / (new.empty.loss or 1) - old.best.loss / (old.empty.loss or 1)
         new.front = {size: entry._replace(loss=entry.loss + drift) for size, entry in old.front.items()} | new.front
-        new.steering.opening = old.steering.opening
-        new.steering.toll = 0.8 * old.steering.toll * rows / old.likelihood.sample.count
+        new.control.opening = old.control.opening
+        new.control.node_penalty = 0.8 * old.control.node_penalty * rows / old.likelihood.sample.count
 
-    def offshoot(self) -> Offshoot | None:
+    def island_task(self) -> IslandTask | None:
         """Where a second island sets out from, if one is worth having."""
-        fitness, steering = self.fitness, self.fitness.steering
-        if self.data.count < _ISLAND_ROWS or steering.settling:
+        fitness, control = self.fitness, self.fitness.control
+        if self.data.count < _ISLAND_ROWS or control.settling:
             return None
-        start = (self.likelihood, len(fitness.best.eta), fitness.best.terms, steering.toll, steering.opening)
-        return Offshoot(self.variation.grammar, self.options, *start, self.variation.rng.getrandbits(32))
+        start = (self.likelihood, len(fitness.best.eta), fitness.best.terms, control.node_penalty, control.opening)
+        return IslandTask(self.variation.grammar, self.options, *start, self.variation.rng.getrandbits(32))
 
-    def welcome(self, terms: Sequence[Node]) -> None:
-        self.fitness.welcome(terms)
+    def migrate(self, terms: Sequence[Node]) -> None:
+        self.fitness.migrate(terms)
 
     def standing(self) -> tuple[int, float]:
         best = self.fitness.best
-        return self.fitness.prices.nodes(best.terms), best.loss / len(best.eta)
+        return self.fitness.pricing.nodes(best.terms), best.loss / len(best.eta)
 
     def best(self) -> Formula:
         with np.errstate(all="ignore"):

@@ -1,0 +1,208 @@
+"""Generalised linear models, by Newton's method with step halving.
+
+A design `matrix` has a row for each term, the first all ones. `eta` is the linear predictor, `beta @ matrix`.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import linalg
+
+_BLOCK = 4096  # rows
+_STEPS = 30
+_LEAST_VARIANCE = 1e-10
+
+
+class Family(NamedTuple):
+    """A distribution with its canonical link."""
+
+    link: Callable[[float], float]
+    mean: Callable[[np.ndarray], np.ndarray]  # of `eta`
+    variance: Callable[[np.ndarray], np.ndarray] | None  # of the mean, up to the dispersion. None: constant
+    loss: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of the target and `eta`: the negative log-likelihood
+    least_loss: Callable[[np.ndarray], np.ndarray] | None = None  # of the target, if a perfect fit's loss is not 0
+
+
+NORMAL = Family(link=float, mean=np.asarray, variance=None, loss=lambda y, eta: np.square(y - eta) / 2)
+LOGISTIC = Family(
+    link=lambda mean: math.log((mean + 1e-9) / (1 - mean + 1e-9)),
+    mean=lambda eta: 1 / (1 + np.exp(-eta)),
+    variance=lambda mean: mean - mean * mean,
+    loss=lambda y, eta: np.log(1 + np.exp(-np.abs(eta))) + (np.maximum(eta, 0) - y * eta),
+)
+POISSON = Family(
+    link=lambda mean: math.log(mean + 1e-30),
+    mean=np.exp,
+    variance=np.asarray,
+    loss=lambda y, eta: np.exp(eta) - y * eta,
+    least_loss=lambda y: y - y * np.log(y + (y == 0)),
+)
+
+
+class Loss(Protocol):
+    """What is minimised, row by row, with the rows' weights applied."""
+
+    @property
+    def start(self) -> float:
+        """The intercept of a model with no terms."""
+
+    def losses(self, eta: np.ndarray) -> np.ndarray: ...
+
+    def derivatives(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The negative gradient of each row's loss, and its curvature."""
+
+
+@dataclass(frozen=True, eq=False)
+class Deviance:
+    """Half the deviance of a target under a family."""
+
+    family: Family
+    target: np.ndarray
+    weights: np.ndarray
+    offset: np.ndarray | float = 0.0
+
+    @property
+    def start(self) -> float:
+        return self.family.link(np.average(self.target, weights=self.weights)) - float(np.mean(self.offset))
+
+    def losses(self, eta: np.ndarray) -> np.ndarray:
+        return self.weights * (self.family.loss(self.target, eta + self.offset) - self._least)
+
+    def derivatives(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with np.errstate(over="ignore"):
+            mean = self.family.mean(eta + self.offset)
+        variance = np.maximum(self.family.variance(mean), _LEAST_VARIANCE) if self.family.variance else 1.0
+        return self.weights * (self.target - mean), self.weights * variance
+
+    @cached_property
+    def _least(self) -> np.ndarray | float:
+        return self.family.least_loss(self.target) if self.family.least_loss else 0.0
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The loss `beta' hessian beta / 2 - pull' beta`."""
+
+    hessian: np.ndarray
+    pull: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, curvature: np.ndarray, working: np.ndarray) -> Quadratic:
+        """Newton's model of a loss. `working` is each row's negative gradient plus its curvature times `eta`."""
+        hessian = np.zeros((len(matrix), len(matrix)))
+        for first in range(0, len(working), _BLOCK):
+            scaled = matrix[:, first : first + _BLOCK] * np.sqrt(curvature[first : first + _BLOCK])
+            hessian += scaled @ scaled.T
+        return cls(hessian, (matrix @ working).astype(float))
+
+    @classmethod
+    def about(cls, matrix: np.ndarray, loss: Loss, eta: np.ndarray) -> Quadratic:
+        residual, curvature = loss.derivatives(eta)
+        return cls.of(matrix, curvature, residual + curvature * eta)
+
+    def __call__(self, beta: np.ndarray) -> float:
+        return float(beta @ (self.hessian @ beta / 2 - self.pull))
+
+    def __add__(self, other: Quadratic) -> Quadratic:
+        return Quadratic(self.hessian + other.hessian, self.pull + other.pull)
+
+    def __sub__(self, other: Quadratic) -> Quadratic:
+        return Quadratic(self.hessian - other.hessian, self.pull - other.pull)
+
+    def stiffened(self, precision: np.ndarray | float) -> np.ndarray:
+        """The Hessian, with `precision` added to the diagonal for all but the intercept."""
+        stiff = self.hessian.copy()
+        stiff.flat[len(stiff) + 1 :: len(stiff) + 1] += precision
+        return stiff
+
+    @cached_property
+    def root(self) -> tuple[np.ndarray, np.ndarray]:
+        """A square least-squares problem in the slopes alone that has this loss, the intercept being at its best."""
+        upper = linalg.cholesky(self.stiffened(1e-9 * self.hessian[0, 0]), check_finite=False)
+        response = linalg.solve_triangular(upper, self.pull, trans="T", check_finite=False)
+        return np.asfortranarray(upper[1:, 1:]), response[1:]
+
+
+class Penalty(Protocol):
+    def __call__(self, beta: np.ndarray) -> float: ...
+
+    def minimum(self, loss: Quadratic, start: np.ndarray) -> np.ndarray:
+        """The coefficients with the least loss and penalty."""
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """Normal priors about 0 on all but the intercept: one precision, or one for each slope."""
+
+    strength: np.ndarray | float = 0.0
+
+    def __call__(self, beta: np.ndarray) -> float:
+        return float(self.strength * beta[1:] @ beta[1:] / 2)
+
+    def minimum(self, loss: Quadratic, start: np.ndarray) -> np.ndarray:
+        # The floor keeps the matrix definite when the classes are separable or the columns collinear.
+        stiff = loss.stiffened(np.maximum(self.strength, 1e-12 * loss.hessian.diagonal().max()))
+        return linalg.cho_solve(linalg.cho_factor(stiff.T, overwrite_a=True, check_finite=False), loss.pull)
+
+
+class Point(NamedTuple):
+    beta: np.ndarray
+    eta: np.ndarray
+    loss: float  # with the penalty
+
+
+def newton(
+    point: Point,
+    evaluate: Callable[[np.ndarray], Point],
+    step: Callable[[Point], np.ndarray | None],
+    enough: Callable[[float], float] = lambda loss: 0.0,
+    halvings: int = _STEPS,
+) -> Point:
+    """Take steps until there is none, or one gains no more than `enough`. Without halving, one outlier wrecks a fit."""
+    for _ in range(_STEPS):
+        if (move := step(point)) is None:
+            break
+        trials = (evaluate(point.beta + move / 2**count) for count in range(halvings))
+        if not (better := next((trial for trial in trials if trial.loss <= point.loss), None)):
+            break
+        point, gain = better, point.loss - better.loss
+        if not gain > enough(point.loss):
+            break
+    return point
+
+
+def fit(
+    matrix: np.ndarray,
+    loss: Loss,
+    penalty: Penalty = Ridge(),  # noqa: B008
+    start: np.ndarray | None = None,
+    tolerance: float = 1e-5,
+) -> Point:
+    """The coefficients with the least loss and penalty. It stops at a step that gains under `tolerance` of that."""
+
+    def evaluate(beta: np.ndarray) -> Point:
+        eta = beta.astype(matrix.dtype) @ matrix
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Point(beta, eta, float(loss.losses(eta).sum(dtype=float)) + penalty(beta))
+
+    def step(point: Point) -> np.ndarray:
+        return penalty.minimum(Quadratic.about(matrix, loss, point.eta), point.beta) - point.beta
+
+    first = evaluate(np.append(loss.start, np.zeros(len(matrix) - 1)) if start is None else start)
+    return newton(first, evaluate, step, lambda value: tolerance * abs(value) + 1e-6)
+
+
+def standardize(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Centre and scale in place, giving the mean and the standard deviation; 1 for that if the values are constant."""
+    low, high = values.min(), values.max()
+    reach = max(-low, high) or 1.0  # dividing by it first keeps squares from overflowing
+    values /= reach
+    centre = weights @ values / weights.sum() if low < high else values[0]
+    values -= centre
+    spread = np.sqrt(weights @ values**2 / weights.sum()) or 1 / reach
+    values /= spread
+    return float(centre * reach), float(spread * reach)
