@@ -7,8 +7,10 @@ import click
 
 from genmodel.errors import GenmodelError
 from genmodel.export import TARGETS, export
-from genmodel.table.files import replacing, require_writable
+from genmodel.table.contents import Kind
+from genmodel.table.files import replacing, require_safe
 from genmodel.table.options import reading_options
+lazy from genmodel.model import Model, load
 
 
 @click.command("export")
@@ -29,21 +31,16 @@ from genmodel.table.options import reading_options
 @click.option("--out", metavar="FILE", type=click.Path(path_type=Path), help="Write here, not to standard output.")
 @reading_options
 def command(
-    model_file: Path | None, to: str, formula: str | None, pick: str | None, out: Path | None, **settings: Any
+    model_file: Path | None, to: Kind, formula: str | None, pick: str | None, out: Path | None, **settings: Any
 ) -> None:
     """Write a model as SQL, a workbook, a program or maths, with every fill, cap and guard."""
-    from genmodel.model import Model, load
-
     if (model_file is None) == (formula is None):
         raise GenmodelError("give either a saved model or --formula")
     out = None if out == Path("-") else out
     if out is None and to == "excel":
         raise GenmodelError("a workbook needs --out FILE.xlsx")
     if out:
-        require_writable(out)
-        for source in filter(None, (model_file, settings["rows"])):
-            if out.exists() and Path(source).exists() and out.samefile(source):
-                raise GenmodelError(f"cannot write {out}: the export is made from it")
+        require_safe(out, to, [model_file, settings["rows"]])
     model = load(model_file) if model_file else Model.from_formula(str(formula))
     result = export(model if pick is None else model.pick(pick), to, **settings)
     content = result if isinstance(result, bytes) else result.encode()

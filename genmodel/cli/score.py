@@ -5,7 +5,13 @@ from pathlib import Path
 import click
 
 from genmodel.errors import GenmodelError, printable
+from genmodel.table.files import require_safe
 from genmodel.table.options import ReadOptions, reading_options
+lazy from genmodel.explain import describe_reference
+lazy from genmodel.model import load
+lazy from genmodel.scoring.files import score_file
+
+_NOT_CSV = (".xlsx", ".xls", ".xlsm", ".ods", ".parquet", ".json")
 
 
 @click.command("score")
@@ -20,19 +26,16 @@ def command(
     model_file: Path, file: str, out: str, score_name: str, reasons: int | None, pick: str | None, reading: ReadOptions
 ) -> None:
     """Add a score to each row of FILE ('-' for standard input), as CSV."""
-    from genmodel.model import load
-    from genmodel.scoring.files import score_file
-
+    path = None if out == "-" else Path(out)
+    if path:
+        if path.suffix.lower() in _NOT_CSV:
+            raise GenmodelError(f"cannot write {out}: score writes CSV, so name the file .csv or .csv.gz")
+        require_safe(path, "csv", [model_file, file])
     model = load(model_file)
     if pick is not None:
         model = model.pick(pick)
-    path = None if out == "-" else Path(out)
-    if path and path.exists() and path.samefile(model_file):
-        raise GenmodelError(f"cannot write {out}: it is the model")
     notes = score_file(model, file, path, reading, score_name, reasons or 0)
     if reasons:
-        from genmodel.explain import describe_reference
-
         notes.append(describe_reference(model))
     for note in notes:
         click.echo(printable(note), err=True)

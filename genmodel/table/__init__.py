@@ -8,6 +8,19 @@ one spelling for each level, or naive datetime64 in UTC.
 from genmodel.table.options import ReadOptions, reading_options
 lazy from genmodel.table.reading import Table, conform, read
 lazy from genmodel.table.screening import Screening, screen
+lazy from genmodel.table.strays import Strays, find_strays
 lazy from genmodel.table.targets import Target, target
 
-__all__ = ["ReadOptions", "Screening", "Table", "Target", "conform", "read", "reading_options", "screen", "target"]
+__all__ = [
+    "ReadOptions",
+    "Screening",
+    "Strays",
+    "Table",
+    "Target",
+    "conform",
+    "find_strays",
+    "read",
+    "reading_options",
+    "screen",
+    "target",
+]

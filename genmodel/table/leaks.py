@@ -1,11 +1,16 @@
 """Whether one column gives the answer away. A strong predictor errs now and then; a leak all but never does."""
 
+import math
+
 import numpy as np
 import pandas as pd
+
+from genmodel.errors import counted, quoted
 
 MIN_ROWS = 40  # on fewer, an honest column can split the outcomes by luck
 MIN_CLASS = 8
 SLIPS = 0.02  # the errors that a leak may make, as a share of the rarer outcome's rows
+MIN_FLAGGED = 50  # rows, from which a flag that only one outcome has is a leak and not just a suspect
 _SAMPLE = 300  # rows of each outcome, on which nearly every column is cleared
 _FEW = 30  # distinct numbers, up to which they may be codes
 
@@ -18,6 +23,9 @@ class Leaks:
         self.event = target != 0
         sides = [self.rows[self.event[self.rows] == side] for side in (False, True)]
         self.two_sided = min(map(len, sides)) >= MIN_CLASS
+        # An honest column may well rule out the rare outcome, as a fixed contract rules out leaving.
+        rarer = len(sides[True]) <= len(sides[False])
+        self.sides = (True,) if rarer else (True, False) if binary else ()
         generator = np.random.default_rng(0)
         self.sample = np.concatenate([generator.choice(side, min(len(side), _SAMPLE), replace=False) for side in sides])
 
@@ -26,6 +34,45 @@ class Leaks:
         if len(self.rows) < MIN_ROWS or not self._judge(cells, self.sample, strict=False):
             return None
         return self._judge(cells, self.rows, strict=True)
+
+    def one_sided(self, cells: np.ndarray | pd.Categorical) -> tuple[str, bool] | None:
+        """How the column marks most rows of one outcome and no others, and whether that is sure to be a leak."""
+        if len(self.rows) < MIN_ROWS or not self.two_sided:
+            return None
+        values = np.where(cells.codes < 0, np.nan, cells.codes) if isinstance(cells, pd.Categorical) else cells
+        levels = cells.categories if isinstance(cells, pd.Categorical) else None
+        for side in self.sides:
+            own, others = (self.sample[self.event[self.sample] == each] for each in (side, not side))
+            usual = _commonest(values[others])
+            marks = [(usual, False)] if levels is None else [(_commonest(values[own]), True), (usual, False)]
+            for value, equal in marks:
+                hits = [_marked(values[rows], value, equal).mean() for rows in (own, others)]
+                if hits[0] < 0.35 or hits[1] > 0.1:
+                    continue
+                sure = self._weigh(marked := _marked(values[self.rows], value, equal), side)
+                if sure is None or (not self.binary and self._is_product()):
+                    continue
+                label = "blank" if np.isnan(value) else f"{value:g}" if levels is None else quoted(levels[int(value)])
+                outcome = ("events" if side else "non-events") if self.binary else "rows with a target other than zero"
+                inside = self.event[self.rows] == side
+                slips = int((marked & ~inside).sum())
+                return (
+                    f"it is {'' if equal else 'other than '}{label} for {(marked & inside).sum():,} of the "
+                    f"{inside.sum():,} {outcome} and for {counted(slips, 'other row') if slips else 'no other row'}",
+                    sure,
+                )
+        return None
+
+    def _weigh(self, marked: np.ndarray, side: bool) -> bool | None:
+        """True if the marked rows prove a leak, False if they suggest one, and None if they do neither."""
+        inside = self.event[self.rows] == side
+        size, hits, slips = int(inside.sum()), int((marked & inside).sum()), int((marked & ~inside).sum())
+        if 2 * hits < size or slips > SLIPS * min(hits, len(inside) - size):
+            return None
+        log_chance = _log_ways(size, hits) + _log_ways(len(inside) - size, slips) - _log_ways(len(inside), hits + slips)
+        if log_chance > math.log(1e-4):
+            return None
+        return not slips and hits >= MIN_FLAGGED and log_chance < math.log(1e-8)
 
     def _judge(self, cells: np.ndarray | pd.Categorical, rows: np.ndarray, strict: bool) -> str | None:
         category = isinstance(cells, pd.Categorical)
@@ -63,6 +110,20 @@ class Leaks:
         wanted = np.log(np.abs(self.target[rows]))
         residuals = wanted - design @ np.linalg.lstsq(design, wanted)[0]
         return len(rows) > 2 * design.shape[1] and bool(residuals.std() < 1e-4 * wanted.std())
+
+
+def _commonest(values: np.ndarray) -> float:
+    """Of the filled cells; NaN if there are none."""
+    seen, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return float(seen[counts.argmax()]) if len(seen) else np.nan
+
+
+def _marked(values: np.ndarray, value: float, equal: bool) -> np.ndarray:
+    return values == value if equal else (values != value) & ~np.isnan(values)
+
+
+def _log_ways(count: int, chosen: int) -> float:
+    return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)
 
 
 def _errors(codes: np.ndarray, event: np.ndarray, lone: bool = False) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,14 @@ _TIME = re.compile(r"(^| )(time|timestamp|ts|epoch|date|year|month|week|day|hour
 class Screening:
     left_out: dict[str, str]  # by column, what it is: "a row counter"
     leaks: dict[str, str]  # by column, how it gives the answer away
+    suspects: dict[str, str] = field(default_factory=dict)  # the same, where there is too little proof to stop
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"Column {quoted(name)} may be a leak: {how}. Leave it out with --drop unless it is known before the outcome."
+            for name, how in self.suspects.items()
+        ]
 
     def stop_on_leak(self) -> None:
         for name, how in self.leaks.items():
@@ -54,6 +62,9 @@ def screen(frame: pd.DataFrame, values: np.ndarray, *, binary: bool, keep: Itera
             found.left_out[name] = what
         elif how := leaks.through(cells):
             found.leaks[name] = how
+        elif marking := leaks.one_sided(cells):
+            how, sure = marking
+            (found.leaks if sure else found.suspects)[name] = how
     return found
 
 

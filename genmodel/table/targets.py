@@ -1,6 +1,7 @@
 """The target: an amount, or an event with its label."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,13 @@ from genmodel.errors import GenmodelError, counted, listed, quoted
 from genmodel.table.categories import appearance, spelling
 from genmodel.table.numbers import is_number
 from genmodel.table.reading import Table
+from genmodel.table.strays import Strays, find_strays
 from genmodel.table.text import BLANKS
 
 _YES = frozenset({"yes", "y", "true", "t", "1", "positive", "pos", "ja", "oui", "si", "sí", "sim", "wahr", "vrai"})
 _NO = re.compile(r"(no|not|non|n|false|0|negative|neg)($|[-_ ])")
 _LEVELS_TOO = frozenset({"none", "-"})  # blanks among numbers, but outcomes where nothing else says no
+_MOST_CLASSES = 12
 
 
 @dataclass(frozen=True)
@@ -30,26 +33,62 @@ class Target:
         return self.event is not None
 
 
-def target(table: Table, name: str, positive: Any = None, *, fitting: bool = True) -> Target:
-    """Two values make a binary target, as does naming the `positive` one. Unless `fitting`, it may be constant."""
+def target(table: Table, name: str, positive: Any = None, *, fitting: bool = True, as_is: bool = False) -> Target:
+    """Two values make a binary target, as does naming the `positive` one. Unless `fitting`, it may be constant.
+
+    Codes and typos stop a fit, and are otherwise left out with a note. `as_is` takes every number as real.
+    """
     name = table.find(name)
     cells, kind = table.frame[name], table.columns[name].kind
     if kind == "date":
         raise GenmodelError(f"the target {quoted(name)} holds dates: it must be an amount or an outcome")
     label = None if positive is None else spelling(positive)
+    notes, strays = [], None
     if kind == "category":
         values, event = _of_levels(name, cells.array, label, fitting)
     else:
-        values, event = _of_numbers(name, cells.to_numpy(dtype=float), label, fitting)
+        values = cells.to_numpy(dtype=float)
+        if codes := [code for code in table.columns[name].codes if spelling(code) != label]:
+            values = np.where(np.isin(values, codes), np.nan, values)
+        strays = None if as_is else find_strays(values)
+        if strays and label is not None and _as_number(label) in strays.counts:
+            strays = None
+        if strays:
+            if fitting:
+                raise _has_strays(name, strays)
+            values = np.where(strays.rows, np.nan, values)
+            notes.append(f"The target {quoted(name)} has {strays}. Those rows are left out, as codes or typos.")
+        values, event = _of_numbers(name, values, label, fitting)
     keep = ~np.isnan(values)
     if fitting and not keep.any():
         raise GenmodelError(f"the target {quoted(name)} is blank on every row: there is nothing to rank")
     if fitting and np.nanmin(values) == np.nanmax(values):
         only = quoted(spelling(cells.iloc[int(keep.argmax())]))
         raise GenmodelError(f"the target {quoted(name)} is constant, {only} on every row: there is nothing to rank")
-    blank = len(keep) - int(keep.sum())
-    notes = [f"Dropped {counted(blank, 'row')} with a blank target."] if blank else []
+    if blank := len(keep) - int(keep.sum()) - (int(strays.rows.sum()) if strays else 0):
+        notes.append(f"Dropped {counted(blank, 'row')} with a blank target.")
+    if fitting and event is None and (classes := _class_codes(values[keep])):
+        notes.append(
+            f"The target {quoted(name)} has only the values {', '.join(classes)}, and is taken as an ordered amount. "
+            "If they are codes for classes, name the class to predict with --positive."
+        )
     return Target(name, values, keep, event, notes)
+
+
+def _class_codes(values: np.ndarray) -> list[str]:
+    """The target's values, if they are a few whole numbers that each recur."""
+    if (values != np.rint(values)).any():
+        return []
+    distinct = np.unique(values)
+    return list(map(spelling, distinct.tolist())) if len(distinct) <= min(_MOST_CLASSES, len(values) / 3) else []
+
+
+def _has_strays(name: str, strays: Strays) -> GenmodelError:
+    blanks = " ".join(f"--blank {shlex.quote(f'{name}={spelling(value)}')}" for value in strays.counts)
+    return GenmodelError(
+        f"the target {quoted(name)} has {strays}. If that is a code or a typo, leave those rows out with {blanks}; "
+        f"if it is real, give --keep {shlex.quote(name)}"
+    )
 
 
 def _of_numbers(name: str, values: np.ndarray, label: str | None, fitting: bool) -> tuple[np.ndarray, str | None]:
@@ -112,5 +151,6 @@ def _too_many(name: str, values: list[str]) -> GenmodelError:
             "give --blank for those that mean blank, or name the event with --positive"
         )
     return GenmodelError(
-        f"the target {quoted(name)} has {len(values):,} values ({listed(values)}): name the event with --positive"
+        f"the target {quoted(name)} has {len(values):,} values ({listed(values)}): name the event with --positive, "
+        f"or leave out the rows of a value that means unknown with --blank {shlex.quote(f'{name}=VALUE')}"
     )

@@ -114,7 +114,7 @@ def test_a_late_error_leaves_no_half_file(score, short_runs, tmp_path, out):
 
 @pytest.mark.parametrize(
     ("out", "message"),
-    [("./t.csv", "being scored"), ("link.csv", "being scored"), ("m.json", "the model"), ("o.xlsx", "writes CSV")],
+    [("./t.csv", "already uses"), ("link.csv", "already uses"), ("m.json", "already uses"), ("o.xlsx", "writes CSV")],
 )
 def test_outputs_that_would_do_harm_are_refused(score, tmp_path, out, message):
     (tmp_path / "link.csv").symlink_to("t.csv")

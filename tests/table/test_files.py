@@ -85,7 +85,7 @@ SAME = {
     "row of units": with_line(2, ",EUR,%,,"),
     "empty rows": "\n" + with_line(9, ",,,,\n\n   ") + "\n,,,,\n",
     "empty columns": written([["", *row[:2], "", *row[2:]] for row in ROWS], ["", *HEADER[:2], "", *HEADER[2:]]),
-    "trailing separators": written(lineterminator=",\n"),
+    "trailing separators": written().replace("\n", ",\n"),
     "trailing separators on rows": written([[*row, ""] for row in ROWS]),
     "trailing separator on the header": written(header=[*HEADER, ""]),
     "trailing separators here and there": written([row + [""] * (i % 3) for i, row in enumerate(ROWS)]),
