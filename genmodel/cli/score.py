@@ -28,9 +28,9 @@ def command(
     """Add a score to each row of FILE ('-' for standard input), as CSV."""
     path = None if out == "-" else Path(out)
     if path:
+        require_safe(path, "csv", [model_file, file])
         if path.suffix.lower() in _NOT_CSV:
             raise GenmodelError(f"cannot write {out}: score writes CSV, so name the file .csv or .csv.gz")
-        require_safe(path, "csv", [model_file, file])
     model = load(model_file)
     if pick is not None:
         model = model.pick(pick)

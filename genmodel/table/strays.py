@@ -108,7 +108,8 @@ class _End:
         """Values such as 99 or -999 need less of a gap, and less still where they repeat."""
         is_spike = self.rows >= max(3, self.total / 1000)
         if abs(self.outer[0]) < 10:
-            return self.is_scale and is_spike and self.gap > math.log(2.4) and self.rows < self.total / 4
+            is_apart = self.gap > math.log(2.4) and abs(self.outer[0] - self.body[-1]) >= 2
+            return self.is_scale and is_spike and is_apart and self.rows < self.total / 4
         if self.gap > math.log(100):
             return len(self.body) < 12 or is_spike or self._is_beyond_tail(2)
         if self.is_scale:
