@@ -159,18 +159,18 @@ def newton(
     point: Point,
     evaluate: Callable[[np.ndarray], Point],
     step: Callable[[Point], np.ndarray | None],
-    enough: Callable[[float], float] = lambda loss: 0.0,
-    halvings: int = _STEPS,
+    tolerance: float | None = None,
+    halvings: int = 20,
 ) -> Point:
-    """Take steps until there is none, or one gains no more than `enough`. Without halving, one outlier wrecks a fit."""
+    """Step until `step` gives None, or a step gains under `tolerance` of the loss. One outlier makes halving a must."""
     for _ in range(_STEPS):
         if (move := step(point)) is None:
             break
         trials = (evaluate(point.beta + move / 2**count) for count in range(halvings))
-        if not (better := next((trial for trial in trials if trial.loss <= point.loss), None)):
+        if not (better := next((trial for trial in trials if trial.loss < point.loss), None)):
             break
         point, gain = better, point.loss - better.loss
-        if not gain > enough(point.loss):
+        if tolerance is not None and not gain > tolerance * abs(point.loss) + 1e-6:
             break
     return point
 
@@ -178,7 +178,7 @@ def newton(
 def fit(
     matrix: np.ndarray,
     loss: Loss,
-    penalty: Penalty = Ridge(),  # noqa: B008
+    penalty: Penalty = Ridge(),
     start: np.ndarray | None = None,
     tolerance: float = 1e-5,
 ) -> Point:
@@ -193,7 +193,7 @@ def fit(
         return penalty.minimum(Quadratic.about(matrix, loss, point.eta), point.beta) - point.beta
 
     first = evaluate(np.append(loss.start, np.zeros(len(matrix) - 1)) if start is None else start)
-    return newton(first, evaluate, step, lambda value: tolerance * abs(value) + 1e-6)
+    return newton(first, evaluate, step, tolerance)
 
 
 def standardize(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

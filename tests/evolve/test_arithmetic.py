@@ -17,10 +17,10 @@ from genmodel.evolve.fit.weights import Fit, gains
 from genmodel.evolve.propose.screen import Screen
 from genmodel.evolve.space.admissible import Admissibility
 from genmodel.evolve.space.data import Data
-from genmodel.evolve.space.digits import outward, shortest
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
+from genmodel.formula.digits import outward, shortest
 from genmodel.formula.simplify import simplify
 from genmodel.table.rows import Rows
 
@@ -56,7 +56,7 @@ def test_cached_values_equal_the_formula(formula):
     ("kind", "target", "peer"),
     [
         (Likelihood, AMOUNT, LinearRegression()),
-        (Logistic, (AMOUNT > 4) * 1.0, LogisticRegression(C=np.inf, tol=1e-8, max_iter=1000)),
+        (Logistic, (AMOUNT > 4) * 1.0, LogisticRegression(alpha=0, tol=1e-8, max_iter=1000)),
         (Poisson, AMOUNT, PoissonRegressor(alpha=0, tol=1e-8)),
     ],
 )

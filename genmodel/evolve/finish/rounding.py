@@ -9,10 +9,10 @@ from genmodel.evolve.finish.wording import short_thresholds, tidied, to_digits
 from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood
 from genmodel.evolve.fit.weights import Fit
-from genmodel.evolve.space.digits import outward, shortest
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node, sums
+from genmodel.formula.digits import outward, shortest
 from genmodel.formula.intervals import bounds
 from genmodel.formula.shapes import ANYTHING
 from genmodel.formula.simplify import simplify

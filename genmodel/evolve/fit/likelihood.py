@@ -1,4 +1,4 @@
-"""How a sum of terms is held against the target: logistic, least squares, or Poisson for `exp(sum)`."""
+"""How a sum of terms is held against the target: least squares, logistic, or a log link for `exp(sum)`."""
 
 import math
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genmodel import glm
 from genmodel.evolve.fit import tails
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.sample import Sample
@@ -24,6 +25,7 @@ class SoftTargets(NamedTuple):
 class Likelihood:
     """Least squares, and the base of the others. `eta` is the sum, on a target scaled to about 1."""
 
+    family = glm.NORMAL
     linear = True  # the sum is the mean
     exponential = False
 
@@ -33,12 +35,17 @@ class Likelihood:
         """`soft_targets` replace the target; a `focus` weighs some rows more; `robust` limits an outlier's pull."""
         self.sample, self.soft_targets = sample, soft_targets
         emphasis = focus(sample) if focus else None
-        even = None if sample.data.even is None else sample.data.even[sample.rows]
+        even, self.observations = (
+            None if values is None else values[sample.rows]
+            for values in (self._prior_weights(sample.data), sample.data.observations)
+        )
+        # In float32 a gain is a difference of sums over all rows, each good to seven digits.
+        self._noise = 2e-7 * sample.count if sample.dtype == np.float32 else 1e-22
         weights = even if emphasis is None else emphasis * (1 if even is None else even)
         self.weights = None if weights is None else (weights / weights.mean()).astype(sample.dtype)
         self.evidence = sample.data.evidence * (1 if emphasis is None else emphasis.mean() ** 2 / np.mean(emphasis**2))
         self.origin, self.unit = 0.0, 1.0  # the score is origin + unit * eta
-        target = tame = sample.target
+        target = tame = self._response(sample.target)
         if bounds := tails.bounds(target) if robust else None:
             tame = target.clip(*bounds)
         scaled = self._scaler(tame)
@@ -48,33 +55,27 @@ class Likelihood:
         )  # on residuals
         self._knees = self._knees_at(self.limit) if self.limit else None
         if soft_targets:
-            self.y = self._mean((soft_targets.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
-        self._saturated = self._least_loss(self.y)
-        self.start = self._link(float(np.average(scaled(tame) if self.limit else self.y, weights=self.weights)))
+            self.y = self.family.mean((soft_targets.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
+        self._saturated = self.family.least_loss(self.y) if self.family.least_loss else None
+        self.start = self.family.link(float(np.average(scaled(tame) if self.limit else self.y, weights=self.weights)))
         self.null_loss = float(self.losses(np.full(sample.count, self.start, sample.dtype)).sum())
+
+    def _response(self, target: np.ndarray) -> np.ndarray:
+        return target
+
+    def _prior_weights(self, data: Data) -> np.ndarray | None:
+        return data.even
 
     def _scaler(self, target: np.ndarray) -> Scaler:
         """Set `origin` and `unit` to suit the target."""
         reach = float(np.abs(target).max()) or 1.0
-        self.origin, self.unit = float(target.mean()), float((target / reach).std()) * reach or 1.0
+        self.origin = float(np.average(target, weights=self.weights))
+        self.unit = math.sqrt(np.average(((target - self.origin) / reach) ** 2, weights=self.weights)) * reach or 1.0
         return lambda values: (values - self.origin) / self.unit
 
     def _knees_at(self, limit: float) -> tuple[np.ndarray, np.ndarray | None]:
         """The sums between which each row's residual is within the limit."""
         return self.y - limit, self.y + limit
-
-    def _link(self, mean: float) -> float:
-        return mean
-
-    def _mean(self, eta: np.ndarray) -> np.ndarray:
-        return eta
-
-    def _least_loss(self, y: np.ndarray) -> np.ndarray | None:
-        """What makes a perfect prediction's loss 0."""
-        return None
-
-    def _losses(self, eta: np.ndarray) -> np.ndarray:
-        return np.square(self.y - eta) / 2
 
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's residual, and its variance up to the dispersion (None: all 1)."""
@@ -84,12 +85,18 @@ class Likelihood:
         share = self.limit / np.maximum(np.abs(residual), self.limit)  # reweighted least squares
         return residual * share, share
 
+    def derivatives(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With `start` and `losses`, this makes it a `glm.Loss`."""
+        residual, variance = self.moments(eta)
+        weights = np.ones_like(residual) if self.weights is None else self.weights
+        return weights * residual, weights if variance is None else weights * variance
+
     def _held(self, eta: np.ndarray) -> np.ndarray:
         return eta if self._knees is None else eta.clip(*self._knees)
 
     def unweighted_losses(self, eta: np.ndarray) -> np.ndarray:
         """Each row's half deviance, which beyond the limit goes on as a straight line."""
-        losses = self._losses(held := self._held(eta))
+        losses = self.family.loss(self.y, held := self._held(eta))
         if self.limit:
             losses += self.limit * np.abs(held - eta)
         return losses if self._saturated is None else losses - self._saturated
@@ -98,8 +105,8 @@ class Likelihood:
         """The origin and unit of the score for a fitted sum, with what lay beyond the limit put back."""
         if not self.limit:
             return self.origin, self.unit
-        excess = self._mean(self._held(eta)) - self._mean(eta)
-        shift, stretch = tails.restored(eta, excess, self.weights, self.exponential)
+        excess = self.family.mean(self._held(eta)) - self.family.mean(eta)
+        shift, stretch = tails.restored(eta, excess, self.weights, self.family is glm.POISSON)
         return self.origin + self.unit * shift, self.unit * stretch
 
     def losses(self, eta: np.ndarray) -> np.ndarray:
@@ -117,73 +124,74 @@ class Likelihood:
         """Loss per nat. Its floor is the arithmetic's own noise, below which only size counts."""
         if self.soft_targets:
             return self.soft_targets.dispersion
-        # In float32 a gain is a difference of sums over all rows, each good to seven digits.
-        floor = 2e-7 * self.sample.count if self.sample.dtype == np.float32 else 1e-22
-        return max(pearson / max(self.sample.count - parameters, 1), floor) / self.evidence
+        per_row = self.sample.data.per_row
+        spare = max(self.sample.count - parameters / per_row, 1 / per_row)
+        return max(pearson / spare / self.evidence, self._noise / min(self.evidence, 1))
 
 
 class Logistic(Likelihood):
+    family = glm.LOGISTIC
     linear = False
 
     def _scaler(self, target: np.ndarray) -> Scaler:
         self.origin = -self.sample.shift - self.sample.data.shift
         return lambda values: values
 
-    def _link(self, mean: float) -> float:
-        return math.log((mean + 1e-9) / (1 - mean + 1e-9))
-
-    def _mean(self, eta: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(-eta))
-
-    def _losses(self, eta: np.ndarray) -> np.ndarray:
-        return np.log(1 + np.exp(-np.abs(eta))) + (np.maximum(eta, 0) - self.y * eta)
-
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        p = self._mean(eta)
+        p = self.family.mean(eta)
         return self.y - p, np.maximum(p - p * p, 1e-5)
 
     def dispersion(self, pearson: float, parameters: int) -> float:
-        return 1 / self.evidence
+        return max(1 / self.evidence, self._noise)
 
 
 class Poisson(Likelihood):
     """Quasi-likelihood for amounts that are skewed and never negative."""
 
+    family = glm.POISSON
     linear = False
     exponential = True
 
     def _scaler(self, target: np.ndarray) -> Scaler:
-        mean = float(target.mean()) or 1.0
+        mean = float(np.average(target, weights=self.weights)) or 1.0
         self.origin = math.log(mean)
         return lambda values: values / mean
 
     def _knees_at(self, limit: float) -> tuple[np.ndarray, np.ndarray | None]:
         return np.log(np.maximum(self.y - limit, 1e-30)), None
 
-    def _link(self, mean: float) -> float:
-        return math.log(mean + 1e-30)
-
-    def _mean(self, eta: np.ndarray) -> np.ndarray:
-        return np.exp(eta)
-
-    def _least_loss(self, y: np.ndarray) -> np.ndarray:
-        return y - y * np.log(y + (y == 0))
-
-    def _losses(self, eta: np.ndarray) -> np.ndarray:
-        return np.exp(eta) - self.y * eta
-
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         mean = np.exp(eta)
         return (self.y - mean).clip(max=self.limit) if self.limit else self.y - mean, np.maximum(mean, 1e-3)
+
+
+class LogNormal(Likelihood):
+    """Least squares on the logarithm of a skewed amount whose weights are inverse variances: the delta method."""
+
+    exponential = True
+
+    def _response(self, target: np.ndarray) -> np.ndarray:
+        return np.log(target)
+
+    def _prior_weights(self, data: Data) -> np.ndarray | None:
+        return data.weighting.log_weights
+
+    def score_scale(self, eta: np.ndarray) -> tuple[float, float]:
+        """Shifted from the median to the mean (Duan's smearing)."""
+        origin, unit = super().score_scale(eta)
+        ratios = self.sample.target / np.exp(origin + unit * eta.astype(float))
+        return origin + math.log(np.average(ratios, weights=self.weights)), unit
 
 
 def suited(data: Data) -> type[Likelihood]:
     target = data.target
     if data.binary:
         return Logistic
-    if target.min() < 0:
+    if target.min() < 0 or not target.any():
         return Likelihood
     centred = target / target.max()
     centred -= centred.mean()
     square = centred * centred
-    return Poisson if square @ centred / len(target) > 1.0 * square.mean() ** 1.5 else Likelihood
+    if not square @ centred / len(target) > square.mean() ** 1.5:  # a skewness of 1
+        return Likelihood
+    return Poisson if data.weighting.log_weights is None else LogNormal

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genmodel import glm
 from genmodel.evolve.fit.likelihood import Likelihood
 from genmodel.formula import Node
 
@@ -50,27 +51,19 @@ class Fit:
         self.ridge = ridge
         self._factor()
         # The first step projects the starting sum, which these terms may not span.
-        self.beta = self.inverse @ (basis @ self.residual + self.weighted @ eta)
-        self.eta, loss = self._tried(self.beta)
-        if not likelihood.linear and not loss < likelihood.null_loss:
-            self.beta = np.append(likelihood.start, np.zeros(len(basis) - 1))
-            self.eta, loss = self._tried(self.beta)
-        enough = (0.002 if basis.dtype == float else 0.3) * 2
-        for _ in range(30):
-            self._weigh(self.eta)
-            self.slack = basis @ self.residual - ridge * self.beta  # the gradient that Newton has left
-            if likelihood.limit or not likelihood.linear:
-                self._factor()
-            move = self.inverse @ self.slack
-            if not move @ self.slack > enough * self.dispersion:
-                return
-            for halvings in range(8):  # without halving, one outlier wrecks the fit
-                eta, tried = self._tried(beta := self.beta + move / 2**halvings)
-                if tried < loss:
-                    break
-            else:
-                return
-            self.beta, self.eta, loss = beta, eta, tried
+        point = self._tried(self.inverse @ (basis @ self.residual + self.weighted @ eta))
+        if not likelihood.linear and not point.loss < likelihood.null_loss:
+            point = self._tried(np.append(likelihood.start, np.zeros(len(basis) - 1)))
+        self.beta, self.eta, _ = glm.newton(point, self._tried, self._step, halvings=12)
+
+    def _step(self, point: glm.Point) -> np.ndarray | None:
+        """Newton's step. Unlike `glm.fit`, it keeps the factors that the search goes on to use."""
+        self._weigh(point.eta)
+        self.slack = self.basis @ self.residual - self.ridge * point.beta  # the gradient that Newton has left
+        if self.likelihood.limit or not self.likelihood.linear:
+            self._factor()
+        move, enough = self.inverse @ self.slack, 0.002 if self.basis.dtype == float else 0.3  # nats
+        return move if move @ self.slack > 2 * enough * self.dispersion else None
 
     def _factor(self) -> None:
         self.likelihood.sample.work += 50 + self.basis.size / 1000
@@ -80,10 +73,10 @@ class Fit:
         if not self.inverse.diagonal().min() > 0:
             raise np.linalg.LinAlgError("the terms are collinear")
 
-    def _tried(self, beta: np.ndarray) -> tuple[np.ndarray, float]:
+    def _tried(self, beta: np.ndarray) -> glm.Point:
         self.likelihood.sample.work += 30 + len(self.basis[0]) / 150
         eta = beta.astype(self.basis.dtype) @ self.basis
-        return eta, float(self.likelihood.losses(eta).sum()) + self.ridge @ beta**2 / 2
+        return glm.Point(beta, eta, float(self.likelihood.losses(eta).sum()) + self.ridge @ beta**2 / 2)
 
     def _weigh(self, eta: np.ndarray) -> None:
         likelihood, weights = self.likelihood, self.likelihood.weights
@@ -96,7 +89,9 @@ class Fit:
             # Where a row is all but certain, Newton's parabola is flat: it promises the world for mending one such
             # row that is wrong, and asks nothing for spoiling many that are right. This one never dips below zero.
             variance = np.maximum(variance, residual * residual / (2 * likelihood.unweighted_losses(eta) + 1e-3))
-            variance = np.maximum(variance, _LEAST_CURVATURE * variance.mean())
+            variance = np.maximum(
+                variance, _LEAST_CURVATURE * (variance if weights is None else variance * weights).mean()
+            )
         self.working = residual if variance is None else residual / variance
         self.curvature = variance if weights is None else weights if variance is None else variance * weights
         self._mass = len(eta) if self.curvature is None else float(self.curvature.sum())
@@ -105,6 +100,8 @@ class Fit:
         """The loss that each row would have if it were left out of the fit, by one Newton step."""
         self.likelihood.sample.work += 80 + self.basis.size / 900
         leverage = np.einsum("ij,ij->j", self.inverse.astype(self.basis.dtype) @ self.basis, self.weighted)
+        if self.likelihood.observations is not None:  # one person leaves a count; a row leaves with its copies
+            leverage /= self.likelihood.observations
         leverage = leverage.clip(0, 0.999)
         shift = leverage / (1 - leverage) * self.working
         self.losses = self.likelihood.losses(self.eta - (shift if self.likelihood.linear else shift.clip(-12, 12)))

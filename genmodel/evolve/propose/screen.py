@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from genmodel.evolve.fit.weights import Fit
-from genmodel.evolve.space.digits import shortest
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Node
-from genmodel.formula.tree import COLUMN, MISSING, call, member
+from genmodel.formula.digits import shortest
+from genmodel.formula.tree import COLUMN, MEMBER, call, member
 
 BINS = 32
 _QUANTILES = np.concatenate([[0.003, 0.01, 0.025], np.linspace(0.05, 0.95, BINS - 7), [0.975, 0.99, 0.997]])
@@ -109,8 +109,8 @@ class Screen:
     def __init__(self, sample: Sample, grammar: Grammar) -> None:
         self.sample, self.grammar = sample, grammar
         leaves = sample.data.leaves
-        self.sources: list[Node | str] = [leaf for leaf in leaves if leaf.op in (COLUMN, MISSING)]
-        self.sources += dict.fromkeys(leaf.value[0] for leaf in leaves if leaf.op not in (COLUMN, MISSING))
+        self.sources: list[Node | str] = [leaf for leaf in leaves if leaf.op != MEMBER]
+        self.sources += dict.fromkeys(leaf.value[0] for leaf in leaves if leaf.op == MEMBER)
         self._binned: dict[Node | str, _Binned] = {}
         self._chosen: Sequence[Node | str] = ()
 

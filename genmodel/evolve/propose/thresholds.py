@@ -5,9 +5,9 @@ import numpy as np
 from genmodel.evolve.fit.constants import places
 from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.propose.variation import graft
-from genmodel.evolve.space.digits import shortest
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Node
+from genmodel.formula.digits import shortest
 from genmodel.formula.tree import COLUMN, CONSTANT, call, columns_of, walk
 
 _LUCK = 2.0  # nats that the best of all places may gain by chance

@@ -134,7 +134,7 @@ def _small_effects(sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     straight, bends = sample.matrix(leaves), []
     for leaf, values in zip(leaves, straight):
         knots = np.unique(np.quantile(values[:: sample.count // 2000 + 1], [0.005, 0.25, 0.5, 0.75, 0.995]))
-        if leaf.op == COLUMN and len(knots) > 2:
+        if leaf.op == COLUMN and len(knots) > 2 and leaf.value != sample.data.trend:
             line = np.clip(values, knots[0], knots[-1], out=values) - values.mean()
             hinges = [np.minimum(values, knot) - knot for knot in knots[1:-1]]
             bends += [hinge - line * (hinge @ line / (line @ line)) for hinge in hinges]

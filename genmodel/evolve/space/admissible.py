@@ -10,7 +10,7 @@ from genmodel.formula.intervals import node_bounds
 from genmodel.formula.primitives import BUILT_IN, COMPARISON, PRIMITIVES
 from genmodel.formula.shapes import ANYTHING, Interval
 from genmodel.formula.simplify import shift_of
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING
 
 MOST_CYCLES = 12
 _FAINT = 1.5  # a shifted factor whose greatest size is less than this times its least
@@ -75,4 +75,4 @@ def _is_faint(factor: Node, reach: Interval) -> bool:
 
 
 def is_test(tree: Node) -> bool:
-    return PRIMITIVES[tree.op].precedence == COMPARISON if tree.args else tree.op in (MEMBER, MISSING)
+    return PRIMITIVES[tree.op].precedence == COMPARISON if tree.args else tree.op in (MEMBER, MISSING, CODE)

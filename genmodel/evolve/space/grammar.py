@@ -11,7 +11,7 @@ from genmodel.formula import PRIMITIVES, Formula, Node
 from genmodel.formula.intervals import bounds, direction
 from genmodel.formula.shapes import ANYTHING
 from genmodel.formula.simplify import simplify
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, columns_of, walk
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, columns_of, walk
 
 DEFAULT_PRIMITIVES = (
     *("+", "-", "*", "/", "^", "neg", "min", "max", ">", "abs", "sqrt", "log", "log1p", "slog", "exp"),
@@ -74,7 +74,7 @@ class Grammar:
                 columns = columns | its_columns if columns else its_columns
             if arg.op == op and op not in "+-*/":  # min(min(a, b), c) and log(log(x)) read badly
                 price = math.inf
-        return Facts(price, reads, size, columns)
+        return Facts(math.inf if self.data.trend in columns else price, reads, size, columns)
 
     def _group_price(self, name: str, levels: Sequence[str]) -> float:
         """The more levels there are to pick from, the more of a group's gain is luck."""
@@ -112,7 +112,7 @@ def _start(data: Data, options: Options) -> Node:
         raise GenmodelError(f"the formula to start from has {formula.size} nodes: raise max_nodes ({options.node_cap})")
     for node in walk(formula.tree):
         usable = (node.op != MEMBER and node.column in data.numbers) or (
-            node.op != COLUMN and node.column in data.categories
+            node.op not in (COLUMN, CODE) and node.column in data.categories
         )
         if node.column is not None and not usable:
             kind = {COLUMN: " of numbers", MEMBER: " of categories"}.get(node.op, "")

@@ -7,7 +7,7 @@ import numpy as np
 
 from genmodel.evolve.space.data import Data
 from genmodel.formula import PRIMITIVES, Node, cells
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER
 
 _CACHE_BYTES = 12_000_000  # for each half of the cache
 
@@ -82,7 +82,9 @@ class Sample:
         return PRIMITIVES[tree.op].function(*map(self, args))
 
     def _flag(self, leaf: Node) -> np.ndarray:
-        name = leaf.value[0] if leaf.op == MEMBER else leaf.value
+        name = leaf.value[0] if leaf.op in (MEMBER, CODE) else leaf.value
+        if leaf.op == CODE:
+            return (self.data.numbers[name].cells[self.rows].astype(float) == leaf.value[1]).astype(self.dtype)
         if name in self.data.numbers:
             return (~np.isfinite(self.data.numbers[name].cells[self.rows])).astype(self.dtype)
         category = self.data.categories[name]

@@ -15,12 +15,12 @@ from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.options import Objective, Options
 from genmodel.evolve.outcome import Scale
 from genmodel.evolve.propose.variation import Variation
-from genmodel.evolve.space.digits import shortest
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.grammar import LARGEST_TREE
 from genmodel.evolve.space.offspring_sample import OffspringSample
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
+from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import build, shift_of
 from genmodel.formula.tree import CONSTANT, constant
 
