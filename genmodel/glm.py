@@ -181,8 +181,12 @@ def fit(
     penalty: Penalty = Ridge(),
     start: np.ndarray | None = None,
     tolerance: float = 1e-5,
+    model: Callable[[np.ndarray], Quadratic] | None = None,
 ) -> Point:
-    """The coefficients with the least loss and penalty. It stops at a step that gains under `tolerance` of that."""
+    """The coefficients with the least loss and penalty. It stops at a step that gains under `tolerance` of that.
+
+    `model` gives the loss's quadratic model about some coefficients, for a caller that keeps those.
+    """
 
     def evaluate(beta: np.ndarray) -> Point:
         eta = beta.astype(matrix.dtype) @ matrix
@@ -190,7 +194,8 @@ def fit(
             return Point(beta, eta, float(loss.losses(eta).sum(dtype=float)) + penalty(beta))
 
     def step(point: Point) -> np.ndarray:
-        return penalty.minimum(Quadratic.about(matrix, loss, point.eta), point.beta) - point.beta
+        quadratic = model(point.beta) if model else Quadratic.about(matrix, loss, point.eta)
+        return penalty.minimum(quadratic, point.beta) - point.beta
 
     first = evaluate(np.append(loss.start, np.zeros(len(matrix) - 1)) if start is None else start)
     return newton(first, evaluate, step, tolerance)

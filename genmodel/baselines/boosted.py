@@ -6,73 +6,119 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from genmodel import glm
+from genmodel.table.evidence import evidence, split
+from genmodel.table.predictors import Predictors
 from genmodel.table.rows import Rows
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 100
 _LEVELS = 250  # what the library takes in one category; the rarer ones count as blank
+_LEAVES = 31
 _BLOCK = 100_000  # rows scored at a time
 
 
 class Boosted:
-    """Fitted on the first `MAX_COLUMNS` of `names`, stopping early on a fifth of the rows."""
+    """Fitted on the first `MAX_COLUMNS` of `names`, stopping early on a fifth of the rows.
+
+    Trees are flat beyond their rows, so a trend is a straight line beside them.
+    """
 
     def __init__(self, rows: Rows, names: Sequence[str], seed: int) -> None:
         rows = rows.sample(MAX_ROWS, seed)
-        self.binary = rows.binary
-        watched = rows.folds(5, seed) == 0
-        if rows.rarer_count < 10:
+        found = evidence(rows)
+        observations = len(rows) * max(found.worth, 1)
+        rows, folds = split(rows, found, 5, seed)
+        self.binary, watched = rows.binary, folds == 0
+        if rows.rarer_count < 10 and found.kind != "count":
             watched[:] = False
-        self.names = [name for name in names[:MAX_COLUMNS] if rows.frame[name].notna().to_numpy()[~watched].any()]
+        self.trend = rows.trend if rows.trend in names else None
+        names = [name for name in names if name != self.trend][:MAX_COLUMNS]
+        self.names = [name for name in names if rows.frame[name].notna().to_numpy()[~watched].any()]
         self.levels = {
             name: rows.frame[name].value_counts().index[:_LEVELS].astype(str)
             for name in self.names
             if isinstance(rows.frame[name].dtype, pd.CategoricalDtype)
         }
+        numbers = Predictors(rows, [name for name in self.names if name not in self.levels]).numbers
+        self.codes = [(name, code) for name, number in numbers.items() for code in number.clause.codes]
+        matrix, weights = self._matrix(rows.frame), rows.relative_weights
+        leaf_rows = max(round(np.clip(observations // 20, 2, 20) * min(len(rows) / observations, 1)), 1)
+        self._leaves = int(np.clip(np.count_nonzero(~watched) // leaf_rows, 1, _LEAVES))
         self.trees = (HistGradientBoostingClassifier if rows.binary else HistGradientBoostingRegressor)(
             learning_rate=0.15,
             max_iter=120 if watched.any() else 20,
-            min_samples_leaf=int(np.clip(len(rows) // 20, 2, 20)),
+            max_leaf_nodes=_LEAVES,
+            min_samples_leaf=leaf_rows,
             l2_regularization=1.0,
-            categorical_features=[name in self.levels for name in self.names] if self.levels else None,
+            categorical_features=[i for i, name in enumerate(self.names) if name in self.levels] or None,
             early_stopping=bool(watched.any()),
             n_iter_no_change=8,
             random_state=seed % 2**32,
         )
-        matrix, weights = self._matrix(rows.frame), rows.relative_weights
         # The penalty is in rows' worth, and oversampled events are evidence however little they weigh.
         errors = (rows.target - np.average(rows.target, weights=weights)) ** 2
-        weights = weights * (weights @ errors) / (weights**2 @ errors)
+        weights = weights * (
+            observations / len(rows) if found.kind == "count" else weights @ errors / (weights**2 @ errors)
+        )
         for values, name in zip(matrix.T, self.names):
             if rows.weights is not None and name not in self.levels:
                 _coarsen(values)
+        self._line = np.zeros(2)
+        if self.trend:
+            times = _amounts(rows.frame[self.trend])
+            self._centre, self._spread = float(np.nanmedian(times)), float(np.nanstd(times)) or 1.0
+            if not rows.binary:
+                self._line = self._fitted_line(rows, 0.0)
+        target = rows.target if rows.binary else rows.target - self._line @ self._times(rows.frame)
         fitted, stopping = (
-            (matrix[part], rows.target[part], None if rows.weights is None else weights[part])
+            (matrix[part], target[part], None if rows.weights is None else weights[part])
             for part in (~watched, watched)
         )
         self.trees.fit(*fitted, **dict(zip(("X_val", "y_val", "sample_weight_val"), stopping)) if watched.any() else {})
+        if self.trend:
+            self._line = self._line + self._fitted_line(rows, self.score(rows.frame))
 
     @property
     def size(self) -> int:
-        """Nodes in all the trees, which the library does not make public."""
-        return sum(len(tree.nodes) for step in self.trees._predictors for tree in step)
+        """The most nodes that the trees can have, given their number and the rows that a leaf needs."""
+        return self.trees.n_iter_ * (2 * self._leaves - 1)
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         """Log-odds, or amounts."""
         answer = self.trees.decision_function if self.binary else self.trees.predict
-        return np.concatenate([answer(self._matrix(frame.iloc[i : i + _BLOCK])) for i in range(0, len(frame), _BLOCK)])
+        blocks = [answer(self._matrix(frame.iloc[i : i + _BLOCK])) for i in range(0, len(frame), _BLOCK)]
+        return np.concatenate(blocks) + self._line @ self._times(frame)
+
+    def _times(self, frame: pd.DataFrame) -> np.ndarray:
+        """The design of the trend's line."""
+        times = (_amounts(frame[self.trend]) - self._centre) / self._spread if self.trend else np.zeros(len(frame))
+        return np.stack([np.ones(len(frame)), np.nan_to_num(times)])
+
+    def _fitted_line(self, rows: Rows, offset: np.ndarray | float) -> np.ndarray:
+        loss = glm.Deviance(glm.LOGISTIC if rows.binary else glm.NORMAL, rows.target, rows.relative_weights, offset)
+        return glm.fit(self._times(rows.frame), loss, glm.Ridge(1e-3), np.zeros(2)).beta
 
     def _matrix(self, frame: pd.DataFrame) -> np.ndarray:
-        matrix = np.empty((len(frame), len(self.names)), order="F")
+        """The columns, with a blank for each code; then a flag for each code."""
+        matrix = np.zeros((len(frame), max(len(self.names) + len(self.codes), 1)), order="F")
         for out, name in zip(matrix.T, self.names):
-            values = frame[name]
             if name in self.levels:
-                codes = values.cat.set_categories(self.levels[name]).cat.codes
-                values = codes.where(codes >= 0)
-            elif values.dtype.kind == "M":
-                values = (values - pd.Timestamp(0).as_unit("s")).dt.total_seconds()
-            out[:] = values
+                places = frame[name].cat.set_categories(self.levels[name]).cat.codes
+                out[:] = places.where(places >= 0)
+            else:
+                out[:] = _amounts(frame[name])
+        for flag, (name, code) in zip(matrix.T[len(self.names) :], self.codes):
+            values = matrix[:, self.names.index(name)]
+            flag[:] = values == code
+            values[flag == 1] = np.nan
         return matrix
+
+
+def _amounts(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "M":
+        values = (values - pd.Timestamp(0).as_unit("s")).dt.total_seconds()
+    return values.to_numpy(float)
 
 
 def _coarsen(values: np.ndarray) -> None:

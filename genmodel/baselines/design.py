@@ -1,69 +1,87 @@
-"""The linear baselines' preparation: median fills, missing flags, caps and one-hot levels, all as formula terms."""
+"""The linear baselines' terms: each number, flags for blanks and codes, and one-hot levels, all as formula terms."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
+from genmodel import glm
 from genmodel.baselines.solver import Problem
-from genmodel.formula import Clause, Formula, Node, cells, sums
+from genmodel.formula import Formula, Node, sums
 from genmodel.formula.evaluation import Program
-from genmodel.formula.tree import COLUMN, column, constant, member, missing
+from genmodel.formula.tree import COLUMN, coded, column, constant, member, missing
+from genmodel.table.evidence import evidence, split
+from genmodel.table.predictors import Predictors
+from genmodel.table.privacy import is_rare
 from genmodel.table.rows import Rows
 
-MAX_LEVELS = 100  # of one category; rarer ones join the commonest, which is the reference
+MAX_LEVELS = 100  # of one category; rarer ones join the reference
 MAX_TERMS = 2_500
 _CELLS, _PRODUCTS = 15_000_000, 5_000_000_000  # of the matrix, and for its Gram matrix; past either, rows are sampled
 _FOLDS = 5
-_MEDIAN_ROWS = 20_000
 
 
-def prepare(name: str, values: pd.Series) -> tuple[list[Node], Clause]:
-    """A column's terms, and the clause that makes them finite on any row."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        blank, *counts = np.bincount(values.cat.codes.to_numpy().astype(np.intp) + 1).tolist()
-        common = [code for code in np.argsort(np.negative(counts), kind="stable")[1 : MAX_LEVELS + 1] if counts[code]]
-        terms, clause = [member(name, [values.cat.categories[code]]) for code in common], Clause(fill="")
-    else:
-        origin = values.min().date() if values.dtype.kind == "M" and values.notna().any() else None
-        numbers = cells.days(values, name, origin) if origin else values.to_numpy()
-        filled = numbers[~np.isnan(numbers)]
-        if not len(filled):
-            return [], Clause()
-        blank, held = len(filled) < len(numbers), (float(filled.min()), float(filled.max()))
-        median = float(np.median(filled[:: len(filled) // _MEDIAN_ROWS + 1]))
-        terms, clause = [column(name)] if held[0] < held[1] else [], Clause(origin, median, held)
-    return [*terms, missing(name)] if 0 < blank <= len(values) - 1 else terms, clause
+def terms_of(predictors: Predictors, name: str, people: np.ndarray | None = None) -> list[Node]:
+    """A column's terms. A rare level may identify a person, so it is not named: rare levels share the intercept.
+
+    `people` is how many each row counts.
+    """
+    if number := predictors.numbers.get(name):
+        terms = [column(name)] if number.reach[0] < number.reach[1] else []
+        terms += [coded(name, code) for code, count in zip(number.clause.codes, number.coded) if count]
+        return terms + [missing(name)] * bool(number.blanks)
+    if not (category := predictors.categories.get(name)):
+        return []
+    counts = np.bincount(category.codes.astype(np.intp) + 1, people, len(category.levels) + 1)[1:]
+    rare = is_rare(counts)
+    common = [code for code in category.commonest(MAX_LEVELS + 1) if not rare[code]]
+    # The reference is the commonest level, unless the rare ones together are enough to be it.
+    pooled = not is_rare([counts[rare].sum(), counts[~rare].sum()])[0]
+    terms = [member(name, [category.levels[code]]) for code in common[not pooled :]]
+    return terms + [missing(name)] * bool(category.blanks)
 
 
 class Design:
     """The standardised terms of some columns. Columns past `MAX_TERMS` are left out, so give the strongest first."""
 
     def __init__(self, rows: Rows, names: Iterable[str], seed: int = 0) -> None:
+        names = list(names)
+        self.predictors, self.evidence = Predictors(rows, names), evidence(rows)
         self.terms: list[Node] = []
-        self.clauses: dict[Node, Clause] = {}
+        self.names: list[str] = []  # those that there was room for
         for name in names:
-            terms, clause = prepare(name, rows.frame[name])
+            terms = terms_of(self.predictors, name, self.evidence.people)
             if len(self.terms) + len(terms) <= MAX_TERMS:
                 self.terms += terms
-                self.clauses[column(name)] = clause
+                self.names.append(name)
         place = {name: i for i, name in enumerate(rows.frame.columns)}
         self.terms.sort(key=lambda term: place[term.column])
+        self.clauses = self.predictors.clauses(*self.terms)
+        if rows.trend is not None and (trend := column(rows.trend)) in self.clauses:
+            self.clauses[trend] = replace(self.clauses[trend], held=None)
 
         width = len(self.terms) + 1
         self.sampled = rows.sample(max(min(_CELLS // width, _PRODUCTS // width**2), 10_000), seed)
-        folds = self.sampled.folds(_FOLDS, seed)
-        self.order = np.argsort(folds.astype(np.int8), kind="stable")
-        weights = self.sampled.relative_weights[self.order]
-        matrix = Program([constant(1), *self.terms], self.clauses)(self.sampled.frame)
+        self.counted = self.evidence.kind == "count" and len(self.sampled) == len(rows)
+        folded, folds = (
+            split(rows, self.evidence, _FOLDS, seed)
+            if self.counted
+            else (self.sampled, self.sampled.folds(_FOLDS, seed))
+        )
+        order = np.argsort(folds.astype(np.int8), kind="stable")
+        self.units = folded.units[order]  # of the problem's rows
+        weights = folded.relative_weights[order]
+        if self.counted:  # in people, which is the unit of a likelihood
+            weights *= self.evidence.worth * len(rows) / len(folded)
+        matrix = Program([constant(1), *self.terms], self.clauses)(folded.frame)
         self.centres, self.scales = np.zeros(width - 1), np.ones(width - 1)
         for i, (term, values) in enumerate(zip(self.terms, matrix[1:])):
-            self.centres[i], spread = standardise(values, self.sampled.relative_weights)
+            self.centres[i], spread = glm.standardize(values, folded.relative_weights)
             # A rare flag is scaled as a common one would be, so that the penalty shrinks it the more.
             self.scales[i] = spread if term.op == COLUMN else max(spread, 0.25)
-            np.multiply(values.take(self.order), spread / self.scales[i], out=values)
+            np.multiply(values.take(order), spread / self.scales[i], out=values)
         edges = np.unique(np.append(0, np.bincount(folds).cumsum()))
-        self.problem = Problem(matrix, self.sampled.target[self.order], weights, rows.binary, edges)
+        self.problem = Problem(matrix, folded.target[order], weights, rows.binary, edges)
 
     def in_units(self, beta: np.ndarray) -> np.ndarray:
         """Coefficients of the standardised terms, or columns of them, as those of the terms themselves."""
@@ -77,16 +95,8 @@ class Design:
         spread = np.abs(beta[1:]).sum() or abs(intercept) or 1
         intercept = round(float(intercept), 6 - int(np.floor(np.log10(spread))))
         terms = tuple((slope, term) for slope, term in zip(slopes, self.terms) if slope)
-        return Formula(sums.join(sums.Sum(intercept, terms)), self.clauses)
+        read = self.predictors.clauses(*(term for _, term in terms))  # a column that is only tested for blanks has none
+        return Formula(sums.join(sums.Sum(intercept, terms)), {leaf: self.clauses[leaf] for leaf in read})
 
 
-def standardise(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Centre and scale in place, giving the mean and the standard deviation; 1 for that if the values are constant."""
-    low, high = values.min(), values.max()
-    reach = max(-low, high) or 1.0  # dividing by it first keeps squares from overflowing
-    values /= reach
-    centre = weights @ values / weights.sum() if low < high else values[0]
-    values -= centre
-    spread = np.sqrt(weights @ values**2 / weights.sum()) or 1 / reach
-    values /= spread
-    return float(centre * reach), float(spread * reach)
+standardise = glm.standardize

@@ -48,7 +48,7 @@ def lasso(design: Design, start: np.ndarray) -> np.ndarray:
 
 
 def unpenalised(design: Design, start: np.ndarray | None = None) -> Regression:
-    """Terms that repeat others are dropped. With weights or groups, errors and the test are of the sandwich kind."""
+    """Terms that repeat others are dropped. With survey weights or groups, errors and test are sandwich ones."""
     full, rows = design.problem, design.sampled
     start = full.null if start is None else start
     kept = _independent(full.whole(start).hessian)
@@ -56,15 +56,18 @@ def unpenalised(design: Design, start: np.ndarray | None = None) -> Regression:
     problem = full if whole else Problem(full.matrix[kept], full.target, full.weights, full.binary)
     beta = problem.fit(Ridge(0.0), start if whole else None)
     beta = problem.fit(Ridge(0.0), beta)  # a further step, since these coefficients are read to their last digit
-    terms, spare = len(kept) - 1, rows.unit_count - len(kept)
+    terms, spare = len(kept) - 1, (round(problem.weights.sum()) if design.counted else rows.unit_count) - len(kept)
+    # The sandwich is far too hopeful where a few rows hold most of the weight, so it is used only where it must be.
+    surveyed = rows.weights is not None and design.evidence.kind != "precision"
+    robust = not design.counted and (surveyed or rows.groups is not None)
     covariance = linalg.pinvh(problem.whole(beta).hessian)
     gain = 2 * (problem.loss(problem.null) - problem.loss(beta))
     test = "Likelihood-ratio test" if rows.binary else "F test"
 
     with np.errstate(all="ignore"):  # a perfect fit has no error to divide by
-        if rows.weights is not None or rows.groups is not None:
+        if robust:
             spare = rows.unit_count - 1
-            covariance = covariance @ _scatter(problem, beta, rows.units[design.order]) @ covariance
+            covariance = covariance @ _scatter(problem, beta, design.units) @ covariance
             covariance *= np.divide(rows.unit_count, spare)
             test, gain = (
                 f"Robust {'Wald' if rows.binary else 'F'} test",
@@ -102,7 +105,7 @@ def _independent(hessian: np.ndarray) -> np.ndarray:
 
 def _scatter(problem: Problem, beta: np.ndarray, units: np.ndarray) -> np.ndarray:
     """The sum over independent units of the outer product of each one's gradient."""
-    pulls = problem.weights * problem.residuals(beta)
+    pulls = problem.deviance.derivatives(beta @ problem.matrix)[0]
     gradients = np.empty((len(beta), units.max() + 1))
     for gradient, values in zip(gradients, problem.matrix):
         gradient[:] = np.bincount(units, values * pulls)

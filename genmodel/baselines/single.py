@@ -7,9 +7,11 @@ import pandas as pd
 
 from genmodel import measure
 from genmodel.baselines import linear
-from genmodel.baselines.design import Design, prepare
+from genmodel.baselines.design import Design, terms_of
 from genmodel.formula import Formula
 from genmodel.formula.tree import COLUMN, call
+from genmodel.table.evidence import evidence, split
+from genmodel.table.predictors import Number, Predictors
 from genmodel.table.rows import Rows
 
 _ROWS = 20_000
@@ -19,11 +21,15 @@ _PRIOR = 10  # rows' worth of the overall mean in each level's mean
 def powers(rows: Rows, seed: int) -> pd.Series:
     """Each column's Gini in the better direction, strongest first."""
     rows = rows.sample(_ROWS, seed)
-    halves = rows.folds(2, seed)
-    names, scores, signed = [], [], []
+    rows, halves = split(rows, evidence(rows), 2, seed)
+    names, scores, signed, numbers = [], [], [], Predictors(rows).numbers
     for name, values in rows.frame.items():
         category = isinstance(values.dtype, pd.CategoricalDtype)
-        for each in [_level_means(values.cat.codes.to_numpy(), rows, halves)] if category else _orders(values):
+        for each in (
+            [_level_means(values.cat.codes.to_numpy(), rows, halves)]
+            if category
+            else _orders(numbers.get(name), len(rows))
+        ):
             names.append(name)
             scores.append((each / (np.abs(each).max() or 1)).astype(np.float32))
             signed.append(category)
@@ -33,13 +39,16 @@ def powers(rows: Rows, seed: int) -> pd.Series:
 
 
 def best_column(rows: Rows, name: str, seed: int) -> Formula:
-    """A number as it stands or negated, its blanks at the better end; a category by its levels' shrunken effects."""
-    terms, clause = prepare(name, rows.frame[name])
-    rows = rows.sample(_ROWS, seed)
-    if not (terms and terms[0].op == COLUMN and clause.held):
+    """A number or its negative, with blanks and codes at the better end; a category by its levels' shrunken effects."""
+    predictors = Predictors(rows, [name])
+    terms, rows = terms_of(predictors, name), rows.sample(_ROWS, seed)
+    if not (terms and terms[0].op == COLUMN):
         design = Design(rows, [name], seed)
         return design.formula(linear.ridge(design))
-    fills = clause.held if len(terms) > 1 else [clause.fill]
+    clause = predictors.numbers[name].clause
+    fills = clause.held if clause.held and len(terms) > 1 else [clause.fill]
+    if name == rows.trend:
+        clause = replace(clause, held=None)
     candidates = [
         Formula(tree, {terms[0]: replace(clause, fill=fill)})
         for tree in (terms[0], call("neg", terms[0]))
@@ -48,9 +57,9 @@ def best_column(rows: Rows, name: str, seed: int) -> Formula:
     return max(candidates, key=lambda formula: measure.gini(rows.target, formula.evaluate(rows.frame), rows.weights))
 
 
-def _orders(values: pd.Series) -> list[np.ndarray]:
-    """The numbers, with any blanks lowest and then highest. They are centred, or timestamps would tie in float32."""
-    numbers = ((values - values.min()).dt.total_seconds() if values.dtype.kind == "M" else values).to_numpy(float)
+def _orders(number: Number | None, count: int) -> list[np.ndarray]:
+    """The numbers, with blanks and codes lowest and then highest. Centred, or timestamps would tie in float32."""
+    numbers = number.amounts(slice(None)) if number else np.full(count, np.nan)
     blank = np.isnan(numbers)
     if blank.all():
         return [np.zeros(len(numbers))]

@@ -84,8 +84,9 @@ def _of_weights(rows: Rows, weights: np.ndarray, predictors: Predictors) -> Evid
     power = 1.0 if rows.weight_kind == "count" else _variance_power(matrix, target, relative)
     if not power:
         return Evidence("relative", _worth(weights, 0), weights)
-    whole = len(some) == len(rows) and target.min() > 0 and rows.weight_kind != "count"
-    for_log = _log_weights(matrix, target, relative) if whole else None
+    stated = power == 1 and rows.target.min() > 0 and rows.weight_kind != "count"
+    stated = stated and _is_stated(matrix, target, relative)
+    for_log = (np.sqrt(weights / weights.mean()) * rows.target / rows.target.max()) ** 2 if stated else None
     return Evidence("precision", _worth(weights, power), weights, log_weights=for_log)
 
 
@@ -158,8 +159,8 @@ def _variance_power(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray)
     return 0.0 if not power > 2 * error else 1.0 if power + max(2 * error, 0.3) > 1 else float(power)
 
 
-def _log_weights(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray | None:
-    """The weights of the target's logarithm, if a variance of `1 / weight` suits it better than Poisson's does."""
+def _is_stated(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether, under a log link, a variance of `1 / weight` suits the rows better than Poisson's `mean / weight`."""
 
     def misfit(mean: np.ndarray, variance: np.ndarray) -> float:
         return float(np.log(np.mean((target - mean) ** 2 / variance)) + np.log(variance).mean())
@@ -168,7 +169,7 @@ def _log_weights(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) ->
     poisson = glm.Deviance(glm.POISSON, target, weights)
     normal = glm.Deviance(glm.NORMAL, np.log(target), weights * target**2)
     usual, other = (np.exp(glm.fit(matrix, loss, glm.Ridge(1e-3)).eta) for loss in (poisson, normal))
-    return weights * other**2 if misfit(other, 1 / weights) < misfit(usual, usual / weights) else None
+    return misfit(other, 1 / weights) < misfit(usual, usual / weights)
 
 
 def _main_effects(predictors: Predictors, rows: np.ndarray) -> list[np.ndarray]:

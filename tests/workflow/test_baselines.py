@@ -67,7 +67,7 @@ def test_repeats_in_a_group_change_neither_coefficients_nor_errors(binary):
     [
         (False, Ridge(30), linear_model.Ridge(30)),
         (False, Lasso(30), linear_model.Lasso(30 / 400, tol=1e-10)),
-        (True, Ridge(30), linear_model.LogisticRegression(alpha=30 / 400, tol=1e-10)),
+        (True, Ridge(30), linear_model.LogisticRegression(alpha=30, tol=1e-10)),
     ],
 )
 def test_penalised_fits_match_the_library(binary, penalty, reference):

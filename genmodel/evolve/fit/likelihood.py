@@ -177,10 +177,11 @@ class LogNormal(Likelihood):
         return data.weighting.log_weights
 
     def score_scale(self, eta: np.ndarray) -> tuple[float, float]:
-        """Shifted from the median to the mean (Duan's smearing)."""
+        """Shifted to the level that has the least weighted squares on the amounts themselves."""
         origin, unit = super().score_scale(eta)
-        ratios = self.sample.target / np.exp(origin + unit * eta.astype(float))
-        return origin + math.log(np.average(ratios, weights=self.weights)), unit
+        ratios = np.exp(origin + unit * eta.astype(float)) / self.sample.target
+        level = np.average(ratios, weights=self.weights) / np.average(ratios**2, weights=self.weights)
+        return origin + math.log(level), unit
 
 
 def suited(data: Data) -> type[Likelihood]:

@@ -11,6 +11,7 @@ import math
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
+from genmodel import glm
 from genmodel.evolve.fit.likelihood import SoftTargets
 from genmodel.evolve.fit.weights import Fit, standardize
 from genmodel.evolve.select.penalties import Pricing
@@ -26,6 +27,7 @@ _LARGE = 25  # nats from which a leaf is no small effect
 _LUCKY = 1.3  # times their price that doubtful terms may gain by luck
 _SURE = 2.7  # times its price that a term must earn to be taught
 _SPREADS = np.geomspace(0.03, 30, 7)  # of a small effect, in squared standard errors
+_MARGIN = 1e-5  # on the Gram matrix's diagonal, for float32's rounding
 _BENDS = (0.03, 0.3)  # a bend's variance, as a share of a straight effect's
 
 
@@ -110,19 +112,15 @@ def _soft_targets(fit: Fit, pricing: Pricing) -> tuple[SoftTargets, float]:
         np.append(1e4, earned + unit * spread * np.where(bent, bend, spreads))
         for spread, bend in itertools.product(_SPREADS, _BENDS)
     ]
-    eta, weights = fit.eta, 1 if likelihood.weights is None else likelihood.weights
-    for step in range(1 if likelihood.linear else 5):
-        residual, variance = likelihood.moments(eta)
-        curvature = weights * (np.ones_like(eta) if variance is None else variance)
-        root = rows * np.sqrt(curvature)
-        gram = (root @ root.T).astype(float) / fit.dispersion
-        pull = (rows @ (weights * residual + curvature * eta)).astype(float) / fit.dispersion
-        if step < 2:
-            evidence = np.array([_posterior(gram, pull, prior)[1] for prior in priors])
-            prior = np.average(priors, axis=0, weights=np.exp(evidence - evidence.max()))
-        move = _posterior(gram, pull, prior)[0].astype(rows.dtype) @ rows - eta
-        eta = eta + (move if likelihood.linear else move.clip(-2, 2))  # a nearly certain row must not be thrown across
-    freedom = np.trace(np.linalg.solve(gram + np.diag(1 / prior + 1e-5 * gram.diagonal()), gram))
+    eta, beta = fit.eta, np.append(fit.beta, np.zeros(len(small)))
+    for _ in range(1 if likelihood.linear else 2):  # the evidence is approximated about the latest fit
+        model = glm.Quadratic.about(rows, likelihood, eta)
+        gram, pull = model.hessian / fit.dispersion, model.pull / fit.dispersion
+        evidence = np.array([_log_evidence(gram, pull, prior) for prior in priors])
+        prior = np.average(priors, axis=0, weights=np.exp(evidence - evidence.max()))
+        precision = 1 / prior + _MARGIN * gram.diagonal()
+        beta, eta, _ = glm.fit(rows, likelihood, glm.Ridge(fit.dispersion * precision[1:]), beta, tolerance=1e-2)
+    freedom = np.trace(np.linalg.solve(gram + np.diag(precision), gram))
     loss = float(likelihood.losses(eta).sum()) + freedom * fit.dispersion
     origin, unit = likelihood.score_scale(eta)
     return SoftTargets(origin + unit * eta.astype(float), fit.dispersion), loss
@@ -157,11 +155,10 @@ def _components(rows: np.ndarray, seed: int) -> np.ndarray:
     return qr(rows @ mixed.T, mode="economic", check_finite=False)[0].T @ rows
 
 
-def _posterior(gram: np.ndarray, pull: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights under independent normal priors of these variances, and the log evidence for those variances."""
+def _log_evidence(gram: np.ndarray, pull: np.ndarray, prior: np.ndarray) -> float:
+    """The log marginal likelihood of independent normal priors of these variances."""
     root = np.sqrt(prior)
     scaled = gram * root * root[:, None]
-    lower = np.linalg.cholesky(scaled + np.diag(1 + 1e-5 * scaled.diagonal()))  # the margin is float32's
+    lower = np.linalg.cholesky(scaled + np.diag(1 + _MARGIN * scaled.diagonal()))
     half = solve_triangular(lower, pull * root, lower=True, check_finite=False)
-    weights = root * solve_triangular(lower.T, half, check_finite=False)
-    return weights, float(half @ half / 2 - np.log(lower.diagonal()).sum())
+    return float(half @ half / 2 - np.log(lower.diagonal()).sum())
