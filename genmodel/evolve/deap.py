@@ -1,6 +1,7 @@
 """For a DEAP loop of your own: our primitives and fast evaluation for its trees, and formulas from them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,19 @@ class Problem:
         y = table.target(read, target, None)
         self._data = Data(Rows(read.frame.drop(columns=y.name)[y.keep], y.values[y.keep], y.binary), 0)
         self._sample = Sample(self._data, self._data.count)
-        self._judge = objectives.judge(options, self._sample)
-        self.pset = primitive_set(self._data.leaves, Grammar(self._data, options).ops)
+        self._options, self._ops = options, list(Grammar(self._data, options).ops)
+        objectives.require_suited(options, self._data)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("pset", "_judge")}
+
+    @cached_property
+    def pset(self) -> gp.PrimitiveSet:
+        return primitive_set(self._data.leaves, self._ops)
+
+    @cached_property
+    def _judge(self) -> objectives.Judge:
+        return objectives.judge(self._options, self._sample)
 
     def evaluate(self, tree: Sequence[Any]) -> tuple[float]:
         """To be maximised. A tree that is not finite on every row gets minus infinity, never NaN."""

@@ -50,16 +50,26 @@ def _candidates(fitness: TermFitness) -> list[tuple[Node, ...]]:
 def ranked(best: Formula, versions: list[Formula], options: Options, data: Data) -> tuple[Formula, list[Formula]]:
     """The formula to give, and the front, on which each formula ranks the training rows better than the last.
 
-    The prices chose `best`; a smaller one takes its place if it does as well on a rank objective that the user named.
+    The likelihood chose `best`; a smaller one takes its place only if it does better on a rank objective that the user
+    named.
     """
     formulas = [*sorted((one for one in versions if one.size < best.size), key=lambda one: one.size), best]
     if len(formulas) == 1:
         return best, formulas
     named = options.objective not in ("likelihood", "mse")
     sample = Sample(data, _MEASURED_ROWS, balanced=False)
-    rows, judge = data.frame.iloc[sample.rows], objectives.judge(options if named else Options("gini"), sample)
-    values = np.nan_to_num(judge(np.array([formula.evaluate(rows) for formula in formulas])), nan=-np.inf)
-    chosen = int(values.argmax()) if named else len(formulas) - 1
+    rows = data.frame.iloc[sample.rows]
+    scores = np.array([formula.evaluate(rows) for formula in formulas])
+
+    def measured(by: Options) -> np.ndarray:
+        return np.nan_to_num(objectives.judge(by, sample)(scores.copy()), nan=-np.inf)
+
+    values, chosen = measured(options if named else Options("gini")), len(formulas) - 1
+    if named:  # the larger a formula, the better its likelihood
+        tie = objectives.LIFT_TIE if options.objective == "lift" else 0.0
+        chosen = int(np.flatnonzero(values >= values.max() - tie)[-1])
+        if tie:
+            values = measured(Options("gini"))
     front: list[Formula] = []
     reached = -math.inf
     for formula, value in zip(formulas[:chosen], values):

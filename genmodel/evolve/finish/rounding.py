@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from genmodel.evolve.finish.guards import cap, extended, guards
 from genmodel.evolve.finish.wording import short_thresholds, tidied, to_digits
 from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood
@@ -12,13 +13,9 @@ from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node, sums
-from genmodel.formula.digits import outward, shortest
-from genmodel.formula.intervals import bounds
-from genmodel.formula.shapes import ANYTHING
+from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import constant
-
-_SLACK = 0.25  # a term that can pass its training range by no more than this share of it needs no cap
 
 
 def refitted(fit: Fit, final: Likelihood, grammar: Grammar, terms: Sequence[Node] | None = None) -> Fit:
@@ -66,8 +63,8 @@ def finished(fit: Fit, grammar: Grammar, extent: Sample | None = None) -> Formul
     )
     tree = sums.join(total, clauses)
     if terms and not data.binary and tree not in clauses:
-        clauses |= _cap(tree, np.exp(score) if likelihood.exponential else score, clauses)
-    return Formula(tree, clauses)
+        clauses |= cap(tree, np.exp(score) if likelihood.exponential else score, clauses)
+    return extended(Formula(tree, clauses), data)
 
 
 def _to_true_rate(score: np.ndarray, sample: Sample) -> float:
@@ -78,24 +75,6 @@ def _to_true_rate(score: np.ndarray, sample: Sample) -> float:
         chance = 1 / (1 + np.exp(-score - shift))
         shift += float(np.clip(weights @ (sample.target - chance) / (weights @ (chance - chance**2) + 1e-300), -1, 1))
     return shift
-
-
-def guards(sample: Sample, tree: Node) -> dict[Node, Clause]:
-    """The clauses that keep a tree finite, and within its training range, on any row."""
-    whole = sample.data.spelled_out(tree)
-    clauses = sample.data.clauses(whole)
-    return clauses | (_cap(whole, sample(tree), clauses) if whole.args else {})
-
-
-def _cap(tree: Node, values: np.ndarray, clauses: dict[Node, Clause]) -> dict[Node, Clause]:
-    values = values[np.isfinite(values)]
-    low, high = outward(*(float(f"{end:.14g}") for end in (values.min(), values.max())))  # less any binary tail
-    reach = bounds(tree, clauses)[tree]
-    if reach == ANYTHING:
-        middle, slack = float(np.median(values)), 1e-3 * (high - low)
-        return {tree: Clause(None, shortest(middle, max(middle - slack, low), min(middle + slack, high)), (low, high))}
-    slack = _SLACK * (high - low)
-    return {tree: Clause(held=(low, high))} if reach[0] < low - slack or reach[1] > high + slack else {}
 
 
 def _with_short_constants(fit: Fit, grammar: Grammar, allowance: float) -> Fit:
@@ -157,7 +136,9 @@ def _short_weights(fit: Fit, allowance: float) -> tuple[float, list[float]]:
 
 
 def _reading_order(fit: Fit, grammar: Grammar) -> Sequence[int]:
-    """The largest effect first, each term followed by the others that use none but its columns."""
-    columns = [grammar.facts(term).columns for term in fit.terms]
-    by_effect = np.argsort(-np.abs(fit.beta[1:]), kind="stable").tolist()
-    return list(dict.fromkeys(j for i in by_effect for j in by_effect if columns[j] <= columns[i]))
+    """Terms on the same columns stand together. The largest joint effect comes first."""
+    lines: dict[frozenset[str], list[int]] = {}
+    for j, term in enumerate(fit.terms):
+        lines.setdefault(grammar.facts(term).columns, []).append(j)
+    beta, basis = fit.beta[1:], fit.basis[1:, :: fit.basis.shape[1] // 20_000 + 1]
+    return [j for line in sorted(lines.values(), key=lambda line: -np.var(beta[line] @ basis[line])) for j in line]

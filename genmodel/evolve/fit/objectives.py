@@ -10,6 +10,7 @@ from genmodel.evolve.options import Objective, Options
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.sample import Sample
 
+LIFT_TIE = 0.01  # of the greatest possible lift: a difference of a few rows at the cut-off
 Judge = Callable[[np.ndarray], np.ndarray]  # may overwrite the batch
 
 
@@ -38,6 +39,22 @@ def judge(options: Options, sample: Sample) -> Judge:
     if objective == "mse":
         return _correlation(sample)
     return lambda batch: measure.gini(target, batch, weights)
+
+
+def untied(options: Options, sample: Sample) -> Judge:
+    """The objective, for a single tree. Many trees can reach the greatest lift: of those, the best fit comes first."""
+    objective = judge(options, sample)
+    if options.objective != "lift":
+        return objective
+    correlation = _correlation(sample)
+
+    def lift_then_fit(batch: np.ndarray) -> np.ndarray:
+        lifts = objective(batch)
+        if (full := lifts > 1 - LIFT_TIE).any():
+            lifts[full] += 0.2 * np.nan_to_num(correlation(batch[full]))
+        return lifts
+
+    return lift_then_fit
 
 
 def _correlation(sample: Sample) -> Judge:

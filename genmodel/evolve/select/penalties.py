@@ -8,11 +8,12 @@ import numpy as np
 from genmodel.evolve.fit.weights import Fit, gains
 from genmodel.evolve.options import Options
 from genmodel.evolve.space.grammar import LARGEST_TREE, Grammar
-from genmodel.evolve.space.reading_cost import clutter
+from genmodel.evolve.space.reading_cost import addends, clutter, shared_weights
 from genmodel.formula import Node
 
 _TERM_NODES = 3  # a term's weight, its product and its sign
 _LARGEST_TERM = 21  # unless `max_terms` or the formula to start from calls for more
+_SHARED_WEIGHT = 4  # nodes, for unlike parts of a factor under one weight: twice what a weight of their own takes
 _FEW_LEAVES = 12  # up to this many, picking a plain column is not charged for
 
 
@@ -22,6 +23,7 @@ class Pricing:
         room = options.node_cap - self._frame - _TERM_NODES
         wanted = max(_LARGEST_TERM, room // (options.max_terms or options.node_cap), *map(grammar.size, given))
         self._largest = min(room, wanted, LARGEST_TREE)
+        self._splits = options.max_terms is None  # where terms are few, one may have to hold a sum
         leaves = grammar.data.leaves
         choice = math.log(len(leaves) + 1)
         # Where many leaves carry some signal, another is likely to; where few do, the best of the rest is luck.
@@ -33,6 +35,14 @@ class Pricing:
         self.weight = 1.0  # what leaving a row out will show a weight to cost
         if empty.likelihood.soft_targets:  # a teacher has no noise to chase, so prices only keep the formula plain
             self.term, self._structure, self.weight = 0.1 + 0.2 * self.picking, 0.03, 0.0
+
+    def split(self, terms: Iterable[Node]) -> list[Node]:
+        """The terms, with each sum of unlike parts as those parts."""
+        parts = (addends(term) if self._is_mixed(term) else [term] for term in terms)
+        return list(dict.fromkeys(part for some in parts for part in some))
+
+    def _is_mixed(self, term: Node) -> bool:
+        return self._splits and term.op in ("+", "-") and not self.grammar.are_alike(addends(term))
 
     def term_nodes(self, term: Node) -> int:
         return self.grammar.size(term) + _TERM_NODES
@@ -50,9 +60,11 @@ class Pricing:
         price, reads, size, _ = self.grammar.facts(term)
         if not reads or size > self._largest:
             return math.inf, 1, size
+        if self._is_mixed(term):
+            return math.inf, 1, size
         if term.args:
             price += (reads - 0.5) * self._read
-        mess = clutter(term)
+        mess = clutter(term) + _SHARED_WEIGHT * sum(not self.grammar.are_alike(parts) for parts in shared_weights(term))
         # Prices grow with the node penalty, or on a large table `sin` would cost no more than `min`.
         penalized = 0.02 * price + mess + size + _TERM_NODES
         return self.term + (price + mess) * self._structure, penalized, size + _TERM_NODES

@@ -62,7 +62,7 @@ class TermFitness:
         self._refused: dict[Node, None] = {}
         self._damping, self._rough = 0.01, False
         self._record(self.fit)
-        if terms and (fit := self._fitted(terms)):
+        if terms and (fit := self._fitted(self.pricing.split(terms)) or self._fitted(terms)):
             self._take(fit)
 
     @property

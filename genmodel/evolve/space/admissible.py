@@ -10,9 +10,10 @@ from genmodel.formula.intervals import node_bounds
 from genmodel.formula.primitives import BUILT_IN, COMPARISON, PRIMITIVES
 from genmodel.formula.shapes import ANYTHING, Interval
 from genmodel.formula.simplify import shift_of
-from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING, call, columns_of, walk
 
 MOST_CYCLES = 12
+SPIKE = 0.25  # of a curve's range on the rows: a tip that stands out further is a spike
 _FAINT = 1.5  # a shifted factor whose greatest size is less than this times its least
 
 
@@ -45,7 +46,7 @@ class Admissibility:
             return None
         reach = node_bounds(tree, args)
         if reach != ANYTHING:
-            return reach
+            return None if self._is_spike(tree, reach) else reach
         # A pole or a domain error lurks between the rows. Of a user's own primitive, only the rows can tell.
         return None if tree.op in BUILT_IN else (float(self.sample(tree).min()), float(self.sample(tree).max()))
 
@@ -62,6 +63,25 @@ class Admissibility:
             low, high = np.sort(self.sample(args[0])[:: self.sample.count // 200 + 1])[[1, -2]].tolist()
             return not (2 < high - low < 2 * math.pi * MOST_CYCLES and self._is_slow(args[0]))
         return False
+
+    def _is_spike(self, tree: Node, reach: Interval) -> bool:
+        """Whether a steep function of something like `abs(x - 3)` has a tip between the rows, far from all of them."""
+        steep = tree.op in ("/", "log", "sqrt") or (
+            tree.op == "^" and tree.args[1].op == CONSTANT and tree.args[1].value < 1
+        )
+        inner = tree.args[tree.op == "/"] if steep else None
+        if inner is None or len(columns_of(inner)) != 1 or not any(node.op in ("abs", "^") for node in walk(inner)):
+            return False
+        if tree.op == "/":
+            tree = call("/", 1, inner)
+            reach = node_bounds(tree, [(1.0, 1.0), self._interval(inner) or ANYTHING])
+        values = self.sample(tree)
+        tip = (
+            values.max() - reach[1]
+            if tree.op == "/" or (tree.op == "^" and tree.args[1].value < 0)
+            else reach[0] - values.min()
+        )
+        return bool(-tip > SPIKE * np.ptp(values))
 
     def _is_slow(self, phase: Node) -> bool:
         """Whether neighbouring values lie close on the wave; whole numbers far apart merely hash."""

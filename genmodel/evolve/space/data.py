@@ -1,6 +1,7 @@
 """The training table as the search sees it: its predictors, the leaves, the evidence, and samples of the rows."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from genmodel.table.rows import Rows
 
 _LEAF_LEVELS = 32  # a category's commonest levels are leaves; the screen reaches the others
 _EVENT_SHARE = 0.3  # a sample of rows is filled up to this share with the rarer class
+_LIKE_SCALES = 5  # the most by which the ranges of like columns differ
 _CODE_ROWS = 3  # that a code needs for a flag: without one, it is taken for the median
 
 
@@ -24,7 +26,7 @@ class Data(Predictors):
             rows = rows.take(np.flatnonzero(used))
         super().__init__(rows)
         self.frame, self.target, self.binary = rows.frame, np.asarray(rows.target, float), rows.binary
-        self.seed, self.count = seed, len(rows)
+        self.seed, self.count, self.declared_codes = seed, len(rows), rows.codes
         self.weights = None if rows.weights is None or np.ptp(rows.weights) == 0 else np.asarray(rows.weights, float)
         self.trend = rows.trend if rows.trend in self.numbers else None  # may only be a term of its own
         self.weighting = found = evidence(rows, self)
@@ -56,6 +58,16 @@ class Data(Predictors):
                     yield member(name, [category.levels[code]])
             if category.blanks >= self.least:
                 yield missing(name)
+
+    def alike(self, first: str, second: str) -> bool:
+        """Whether two columns can be added as they are: two dates, or a shared word in their names and one scale."""
+        a, b = self.numbers.get(first), self.numbers.get(second)
+        if a and b and (a.clause.origin or b.clause.origin):
+            return bool(a.clause.origin and b.clause.origin)
+        if (a is None) != (b is None) or _words(first).isdisjoint(_words(second)):
+            return False
+        spans = [np.ptp(number.clause.held or 0) for number in (a, b) if number]
+        return not spans or bool(max(spans) <= _LIKE_SCALES * min(spans))
 
     def rows(self, count: int, balanced: bool = True) -> tuple[np.ndarray | slice, float]:
         """A sample, and how far it shifts the log-odds: the rarer class carries most of what there is to learn."""
@@ -94,3 +106,8 @@ class Data(Predictors):
             return shifted(node if number.unit == 1 else call("*", number.unit, node), number.offset)
 
         return fold(tree, convert)
+
+
+def _words(name: str) -> set[str]:
+    """`billAmt1` has `bill` and `amt`. One or two letters, as in `x1`, say nothing of what a column holds."""
+    return {word.lower() for word in re.findall(r"[A-Z]{3,}(?![a-z])|[^\W\d_][^\W\d_A-Z]{2,}", name)}

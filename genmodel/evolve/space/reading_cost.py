@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from genmodel.evolve.space.admissible import is_test
 from genmodel.formula import Node
-from genmodel.formula.sums import summands
+from genmodel.formula.sums import summands, unweighted
 from genmodel.formula.tree import COLUMN, CONSTANT
 
 _BURIED_TEST = 10  # inside a function, a comparison or a divisor
 _TEST_PLUS_AMOUNT = 6
 _STEP = 1  # a threshold, where a bend may do
-_SHARED_WEIGHT = 6  # unlike things that happen to need the same weight
 _FREE_BRACKETS = 2
 _BRACKET = 4  # for each level deeper
 _FREE_FACTORS = 3
@@ -26,11 +25,26 @@ class _Look(NamedTuple):
 
 
 def clutter(term: Node) -> float:
-    total = _look(term).clutter
-    if term.op in ("+", "-"):
-        kinds = {"test" if not _look(part).amounts else part.op for _, part in summands(term)}
-        total += _SHARED_WEIGHT * (len(kinds) - 1)
-    return total
+    return _look(term).clutter
+
+
+def addends(tree: Node) -> list[Node]:
+    """The parts of a sum, through any brackets, without their weights and its constant. Any other tree is one part."""
+    if tree.op in ("+", "-"):
+        return [part for arg in tree.args if arg.op != CONSTANT for part in addends(arg)]
+    return addends(tree.args[1]) if tree.op == "*" and tree.args[0].op == CONSTANT else [tree]
+
+
+@lru_cache(maxsize=20_000)
+def shared_weights(term: Node) -> tuple[tuple[Node, ...], ...]:
+    """For each sum among a product's factors, the parts that have no weight of their own, if there are several."""
+    if term.op not in ("*", "/"):
+        return ()
+    found = [parts for arg in term.args for parts in shared_weights(arg)]
+    for arg in term.args:
+        bare = [part for _, part in summands(arg) if part.op != CONSTANT and unweighted(part)[1] is part]
+        found += [tuple(bare)] * (len(bare) > 1)
+    return tuple(found)
 
 
 @lru_cache(maxsize=20_000)

@@ -7,7 +7,9 @@ from operator import itemgetter
 import numpy as np
 
 from genmodel.evolve.budget import Budget
-from genmodel.evolve.finish.rounding import finished, guards
+from genmodel.evolve.finish.extrapolation import without_trend_caps
+from genmodel.evolve.finish.guards import guards
+from genmodel.evolve.finish.rounding import finished
 from genmodel.evolve.finish.wording import short_thresholds
 from genmodel.evolve.fit import constants, objectives
 from genmodel.evolve.fit.likelihood import Likelihood
@@ -50,14 +52,14 @@ class SingleTreeSearch:
         self.leader: tuple[float, int, Node] = (-math.inf, 0, constant(0))
         self._scores: dict[Node, tuple[float, int] | None] = {}
         self._bar = -math.inf  # the fitness of the last survivor
-        self._judge = objectives.judge(options, self.sample)
+        self._judge = objectives.untied(options, self.sample)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_judge"}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._judge = objectives.judge(self.options, self.sample)
+        self._judge = objectives.untied(self.options, self.sample)
 
     @staticmethod
     def budget(rows: int) -> float:
@@ -172,7 +174,7 @@ class SingleTreeSearch:
         return Sample(self.grammar.data, _FINAL_ROWS, np.float64, balanced=False)
 
     def _finished(self, final: Sample, tree: Node) -> tuple[float, Formula]:
-        judge = objectives.judge(self.options, final)
+        judge = objectives.untied(self.options, final)
 
         def measure(tree: Node) -> float:
             return float(np.nan_to_num(judge(final.matrix([tree]))[0], nan=-np.inf))
@@ -187,7 +189,7 @@ class SingleTreeSearch:
         whole = final.data.spelled_out(tree)
         if whole.args and whole in clauses and clauses[whole].fill is None:
             del clauses[whole]  # a cap would tie the highest scores, and only their order matters
-        return measure(tree), Formula(whole, clauses)
+        return measure(tree), without_trend_caps(Formula(whole, clauses), final.data)
 
     def _shortened(self, tree: Node) -> Node:
         """Each constant with the fewest digits that cost no accuracy."""
