@@ -1,6 +1,5 @@
 """Other learners, as methods for the runner. None uses genmodel, so their stored runs outlast changes to it."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+lazy import lightgbm as lgb
+lazy from gplearn.genetic import SymbolicClassifier, SymbolicRegressor
+lazy from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 
+from experiments.accuracy import operon_environment
 from genmodel.runner.trial import Fitted, Trial
 
 GPLEARN_FUNCTIONS = ("add", "sub", "mul", "div", "sqrt", "log", "abs", "neg", "max", "min")
@@ -29,8 +32,6 @@ def preparation() -> Any:
 
 def lightgbm(trial: Trial) -> Fitted:
     """Learning rate 0.05, stopping early on a fifth of the training rows. Its size is its nodes."""
-    import lightgbm as lgb
-
     prepare = preparation()
     x = prepare.fit_transform(trial.frame)
     strata = trial.target if trial.binary else None
@@ -54,12 +55,10 @@ def lightgbm(trial: Trial) -> Fitted:
     return Fitted(score, size)
 
 
-def ebm(trial: Trial) -> Fitted:
-    """The explainable boosting machine on the raw table: 2 outer bags, 10 interactions. Its size is its table cells."""
-    from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
-
+def ebm(trial: Trial, interactions: int = 10) -> Fitted:
+    """The explainable boosting machine on the raw table, with 2 outer bags. Its size is its table cells."""
     kind = ExplainableBoostingClassifier if trial.binary else ExplainableBoostingRegressor
-    model = kind(outer_bags=2, interactions=10, n_jobs=trial.threads, random_state=trial.seed)
+    model = kind(outer_bags=2, interactions=interactions, n_jobs=trial.threads, random_state=trial.seed)
     model.fit(trial.frame, trial.target.astype(int) if trial.binary else trial.target)
     size = sum(table.size for table in model.term_scores_)
     return Fitted(model.decision_function if trial.binary else model.predict, size)
@@ -67,8 +66,6 @@ def ebm(trial: Trial) -> Fitted:
 
 def gplearn(trial: Trial, **options: Any) -> Fitted:
     """Its defaults, with ten primitives. Naming a `metric` asks for the regressor, whatever the target."""
-    from gplearn.genetic import SymbolicClassifier, SymbolicRegressor
-
     prepare = preparation()
     x = prepare.fit_transform(trial.frame)
     settings = {"function_set": GPLEARN_FUNCTIONS, "n_jobs": trial.threads, "random_state": trial.seed} | options
@@ -89,11 +86,9 @@ def operon(trial: Trial, max_time: int = 10, prepared: bool = True, **options: A
 
     Its size is its tree's length, in which a weighted variable is one node, though genmodel would count three.
     Unless `prepared`, it gets the numbers as they are, and its formula is in the table's own columns.
+    Its time is that of the fit alone, without the start of its process.
     """
-    from pyoperon.sklearn import SymbolicRegressor
-
-    # Operon refuses the read-only view that `to_numpy` gives.
-    prepare = preparation().fit(trial.frame).transform if prepared else partial(pd.DataFrame.to_numpy, copy=True)
+    prepare = preparation().fit(trial.frame).transform if prepared else pd.DataFrame.to_numpy
     settings = {
         "allowed_symbols": OPERON_SYMBOLS,
         "objectives": ["r2", "length"],
@@ -107,16 +102,13 @@ def operon(trial: Trial, max_time: int = 10, prepared: bool = True, **options: A
         "n_threads": trial.threads,
         "random_state": trial.seed,
     }
-    model = SymbolicRegressor(**settings | options).fit(prepare(trial.frame), trial.target)
-    centre = trial.target.mean()
-    formula = model.get_model_string(model.model_, 8, None if prepared else list(trial.frame))
-    columns = {"generations": model.stats_["generations"], "full_size": model.stats_["model_complexity"]}
-    return Fitted(
-        lambda frame: _finite(model.predict(prepare(frame)), centre),
-        model.stats_["model_length"],
-        formula,
-        columns=columns,
-    )
+    names = None if prepared else list(trial.frame)
+    found = operon_environment.call("fit", prepare(trial.frame), trial.target, settings | options, names)
+
+    def score(frame: pd.DataFrame) -> np.ndarray:
+        return _finite(operon_environment.call("predict", found["model"], prepare(frame)), trial.target.mean())
+
+    return Fitted(score, found["size"], found["formula"], columns=found["columns"], seconds=found["seconds"])
 
 
 def _finite(scores: np.ndarray, centre: float) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.accuracy import peers
-from experiments.accuracy.suite import Suite, on_suite
+from experiments.accuracy.suite import Suite, on_suite, publish
 from genmodel.runner.markdown import markdown
 
 # gplearn's root and log are guarded, so ours are too.
@@ -41,7 +41,7 @@ def main(suite: Suite, population: int, generations: int) -> None:
         name: ".0f" if name.startswith("size") else ".1f" for name in table if name.startswith(("size", "speed"))
     }
     title = f"## One free-form tree: population {population:,}, {generations} generations"
-    suite.publish("race_gplearn", results, [title, headline, markdown(table.reset_index(names="set"), formats)])
+    publish("race_gplearn", results, [title, headline, markdown(table.reset_index(names="set"), formats)])
 
 
 if __name__ == "__main__":

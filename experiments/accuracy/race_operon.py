@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.accuracy import peers
-from experiments.accuracy.suite import Suite, commas, on_suite
+from experiments.accuracy.suite import Suite, commas, on_suite, publish
 from genmodel.runner import Fitted, Results, Trial, evolve
 from genmodel.runner.markdown import markdown
 
@@ -30,7 +30,7 @@ def main(suite: Suite, ladder: list[str], operon_time: int, full_size: bool) -> 
         for seconds in sorted(map(float, ladder))
     }
     results = suite.run(operon | rungs)
-    suite.publish("race_operon", results, report(results, "full_size" if full_size else "size"))
+    publish("race_operon", results, report(results, "full_size" if full_size else "size"))
 
 
 def report(results: Results, size: str) -> list[str]:

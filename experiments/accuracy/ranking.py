@@ -6,7 +6,8 @@ import click
 import pandas as pd
 
 from experiments.accuracy import peers
-from experiments.accuracy.suite import Suite, commas, on_suite
+from experiments.accuracy.suite import Suite, commas, on_suite, publish
+from genmodel.evolve.options import STYLES
 from genmodel.runner import Results
 from genmodel.runner.markdown import markdown
 from genmodel.runner.plan import require_known
@@ -15,6 +16,9 @@ from genmodel.runner.results import FORMATS
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "genmodel": {},
+    "additive": {"style": "additive"},
+    "plain": {"style": "plain"},
+    "free": {"style": "free"},
     "nodes_50": {"max_nodes": 50},
     "nodes_250": {"max_nodes": 250},
     "terms_8": {"max_terms": 8},
@@ -27,12 +31,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "unpenalised": {"method": "linear", "penalised": False},
     "lightgbm": {"method": peers.lightgbm},
     "ebm": {"method": peers.ebm},
+    "ebm_additive": {"method": peers.ebm, "interactions": 0},
     "gplearn": {"method": peers.gplearn},
     "operon": {"method": peers.operon},
     "operon_60": {"method": peers.operon, "max_time": 60},
 }
 GROUPS = {
     "peers": ["lightgbm", "ebm", "gplearn", "operon"],
+    "styles": ["additive", "plain", "free", "genmodel"],
     "sizes": ["nodes_50", "genmodel", "nodes_250"],
     "ablations": ["genmodel", "random_selection", "no_crossover"],
     "lifts": ["genmodel", "for_lift_10", "for_lift_20"],
@@ -49,7 +55,7 @@ def main(suite: Suite, settings: list[str]) -> None:
     results = suite.run({name: SETTINGS[name] for group in settings for name in GROUPS.get(group, [group])})
     for cost in ("seconds", "size"):
         trade_off(results.summary.overall(), "gini", cost, suite.out / f"benchmark_{cost}.png")
-    suite.publish("benchmark", results, report(results))
+    publish("benchmark", results, report(results))
 
 
 def report(results: Results) -> list[str]:
@@ -65,6 +71,9 @@ def report(results: Results) -> list[str]:
         "## Held-out Gini",
         markdown(pd.concat([gini, gini.mean().to_frame("mean").T]).reset_index(names="set")),
     ]
+    if "genmodel" in gini:
+        parts += ["## The style that the default took: each set counts by the commonest of its splits"]
+        parts += [markdown(styles_taken(results.runs[results.runs["setting"] == "genmodel"]))]
     for setting, reference in (("genmodel", "linear"), ("effort_10", "genmodel")):
         if {setting, reference} <= set(gini):
             behind = shortfalls(results.runs, setting, reference)
@@ -75,6 +84,15 @@ def report(results: Results) -> list[str]:
             parts += [f"## Held-out {depth}"]
             parts += [markdown(summary.per_data(depth)[["genmodel", f"for_{depth}"]].reset_index(names="set"))]
     return parts
+
+
+def styles_taken(runs: pd.DataFrame) -> pd.DataFrame:
+    """A tie between splits goes to the richer style."""
+    styles = [style for style in STYLES if style != "auto"]
+    splits = pd.crosstab(runs["data"], runs["style"]).reindex(columns=styles[::-1], fill_value=0)
+    taken = splits.idxmax(axis=1)
+    names = [taken.index[taken == style] for style in styles]
+    return pd.DataFrame({"style": styles, "sets": list(map(len, names)), "which": list(map(", ".join, names))})
 
 
 def shortfalls(runs: pd.DataFrame, setting: str, reference: str) -> pd.DataFrame:

@@ -12,8 +12,8 @@ import pandas as pd
 from genmodel.errors import GenmodelError
 from genmodel.runner import Data, Results, experiment
 from genmodel.runner.markdown import markdown
+from genmodel.runner.outputs import write_table, write_text
 from genmodel.runner.plan import require_known
-from genmodel.runner.store import write_text
 
 SMALL = 6000  # a set with fewer rows gets three splits
 
@@ -65,18 +65,19 @@ class Suite:
             raise GenmodelError(f"no split has a result for every setting: see {self.out / 'summary.md'}")
         return results
 
-    def publish(self, name: str, results: Results, parts: list[str]) -> None:
-        """Under a name of its own, since the benchmarks share one folder so as to share the peers' runs."""
-        if len(results.failed):
-            parts = ["## Failed runs", markdown(results.failed), *parts]
-        if left_out := results.summary.left_out:
-            parts.append(f"{left_out} runs are left out, as another setting has no result on their split.")
-        text = "\n\n".join(parts) + "\n"
-        write_text(self.out / f"{name}.md", text)
-        write_text(self.out / f"{name}.csv", results.runs.to_csv(index=False))
-        click.echo(text)
-        if len(results.failed):
-            raise GenmodelError(f"{len(results.failed)} runs failed")
+
+def publish(name: str, results: Results, parts: list[str]) -> None:
+    """Under a name of its own, since the benchmarks share one folder so as to share the peers' runs."""
+    if len(results.failed):
+        parts = ["## Failed runs", markdown(results.failed), *parts]
+    if left_out := results.summary.left_out:
+        parts.append(f"{left_out} runs are left out, as another setting has no result on their split.")
+    text = "\n\n".join(parts) + "\n"
+    write_text(results.folder / f"{name}.md", text)
+    write_table(results.folder / f"{name}.csv", results.runs)
+    click.echo(text)
+    if len(results.failed):
+        raise GenmodelError(f"{len(results.failed)} runs failed")
 
 
 def commas(context: click.Context, parameter: click.Parameter, text: str) -> list[str]:

@@ -14,7 +14,7 @@ import pandas as pd
 
 import genmodel
 from experiments.accuracy import peers
-from experiments.accuracy.suite import Suite, on_suite
+from experiments.accuracy.suite import Suite, on_suite, publish
 from genmodel.runner import Fitted, Trial, evolve
 from genmodel.runner.markdown import markdown
 
@@ -125,7 +125,7 @@ def main(suite: Suite, large: int) -> None:
     batch["speed-up"] = batch["lightgbm"] / batch["genmodel"]
     batch.loc["median"] = batch.median()
     parts = ["## Commands and calls", table, f"## Milliseconds to predict {rows:,} rows"]
-    suite.publish("interfaces", results, [*parts, markdown(batch.reset_index(names="set"), default=".1f")])
+    publish("interfaces", results, [*parts, markdown(batch.reset_index(names="set"), default=".1f")])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time reading, screening and scoring on a generated table: `python experiments/reading_speed.py [ROWS [COLUMNS]]`."""
+"""Time reading, screening and scoring on a generated table: `python -m experiments.speed.reading [ROWS [COLUMNS]]`."""
 
 import multiprocessing
 import sys

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from genmodel.runner import Data, Fitted, Trial, experiment
-from genmodel.runner.identity import PACKAGE
+from genmodel.runner.fingerprint import PACKAGE
 from genmodel.runner.markdown import markdown
 
 

@@ -11,7 +11,7 @@ from experiments.studies import abalone, age_and_fat, body_fat, boys, bream
 from experiments.studies.page import Page
 from genmodel import GenmodelError
 from genmodel.report.figure import styled
-from genmodel.runner.store import write_text
+from genmodel.runner.outputs import write_text
 
 INTRODUCTION = """\
 # Five published studies

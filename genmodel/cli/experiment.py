@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from genmodel.errors import printable
+lazy from genmodel.runner import experiment
 
 
 @click.command()
@@ -18,7 +19,6 @@ def command(plan: Path, out: Path | None, workers: int | None, scheduler: str | 
 
     Finished runs are kept: after a stop, or a change to the plan, the same command does only what is missing.
     """
-    from genmodel.runner import experiment
 
     def say(line: str) -> None:
         click.echo(printable(line), err=True)

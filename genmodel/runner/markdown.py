@@ -5,20 +5,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from tabulate import tabulate
 
 
 def markdown(table: pd.DataFrame, formats: Mapping[str, str] | None = None, default: str = ".3f") -> str:
     """The table without its index. `formats` holds format specifications by column; other floats take `default`."""
-    columns = []
+    columns, sides = [], []
     for name, values in table.items():
         numeric = pd.api.types.is_numeric_dtype(values)
         spec = (formats or {}).get(str(name), default if values.dtype.kind == "f" else ",")
-        cells = [escape(name)]
-        cells += ["" if pd.isna(value) else format(value, spec) if numeric else escape(value) for value in values]
-        width = max(3, *map(len, cells))
-        cells = [cell.rjust(width) if numeric else cell.ljust(width) for cell in cells]
-        columns.append([cells[0], "-" * (width - 1) + (":" if numeric else "-"), *cells[1:]])
-    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns))
+        columns.append(
+            ["" if pd.isna(value) else format(value, spec) if numeric else escape(value) for value in values]
+        )
+        sides.append("right" if numeric else "left")
+    # Without `disable_numparse`, a name such as 007 or 1e5 would be rewritten as a number.
+    return tabulate(list(zip(*columns)), list(map(escape, table)), "pipe", colalign=sides, disable_numparse=True)
 
 
 def escape(value: Any) -> str:

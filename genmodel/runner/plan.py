@@ -2,55 +2,97 @@
 
 import difflib
 import inspect
+import pickle
 import runpy
 import tomllib
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
 
 from genmodel.errors import GenmodelError, GenmodelWarning
-from genmodel.evolve.options import Objective, Options
+from genmodel.evolve.options import Count, Objective, Options
+from genmodel.evolve.validation import built_in, check_fields, checked
 from genmodel.formula import Formula
-from genmodel.formula.primitives import BUILT_IN, PRIMITIVES
+from genmodel.formula.primitives import PRIMITIVES
 from genmodel.runner import methods
-from genmodel.runner.data import Data
-from genmodel.runner.identity import Parcel
+from genmodel.runner.data import Data, row_fields
+from genmodel.runner.fingerprint import resolved
+from genmodel.runner.pickling import PickledMethod
+from genmodel.runner.trial import Method
 from genmodel.table.options import ReadOptions
+lazy from genmodel.workflow.preparation import Setup, prepare
 
 BASELINE = "linear"
-_METHODS = {"evolve": methods.evolve, BASELINE: methods.linear}
-_ROLES = ("target", "positive", "drop", "keep", "weight", "group", "population_rate")
-_DEFAULTS: dict[str, Any] = {
-    "data": {},
-    "settings": {"default": {}},
-    "seeds": 5,
-    "holdout": 0.3,
-    "threads": 1,
-    "baseline": True,
-    "measure": "gini",
-    "code": None,
-}
+MOST_SEEDS = 100_000
+_METHODS: dict[str, Method] = {"evolve": methods.evolve, BASELINE: methods.linear}
+
+type Seeds = Annotated[
+    Annotated[int, Meta(ge=1)] | Annotated[list[Annotated[int, Meta(ge=0, lt=2**32)]], Meta(min_length=1)],
+    "a count, or a list of whole numbers from 0 up",
+]
+type Holdout = Annotated[float, Meta(gt=0, lt=1), "a share of the rows, such as 0.3"]
+type Flag = Annotated[bool, "true or false"]
+type Name = Annotated[str, "the name of a column"]
+type NameOrNames = Annotated[str | list[str], "a name or a list of names"]
+type Values = Annotated[str | int | float | list[str | int | float], "a word or a number, or a list of them"]
+type WeightKind = Annotated[Literal["count", "relative"], '"count" or "relative"']
+
+
+@dataclass(frozen=True)
+class _Keys:
+    """The top level of a plan."""
+
+    data: Any = frozendict()
+    settings: Any = frozendict(default={})
+    seeds: Any = 5
+    holdout: Holdout = 0.3
+    threads: Count = 1
+    baseline: Flag = True
+    measure: Name = "gini"
+    code: Any = None
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        if not isinstance(self.code, str | Path | None):
+            raise GenmodelError(f"code must be a Python file, not {self.code!r}: a column's codes go in [data.NAME]")
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The keys of a data section that say what its columns mean."""
+
+    target: Name
+    positive: Any = None
+    drop: NameOrNames = ()
+    keep: NameOrNames = ()
+    weight: Name | None = None
+    weight_kind: WeightKind | None = None
+    group: Name | None = None
+    population_rate: Any = None
 
 
 @dataclass(frozen=True)
 class Plan:
     data: dict[str, Data]
-    settings: dict[str, Parcel]
+    settings: dict[str, PickledMethod]
     seeds: list[int]
     holdout: float
     threads: int
     measure: str  # the column that the summary is about
     depths: list[float]  # at which lift is recorded
+    files: list[Any]  # that it was read from
 
 
 def read_plan(source: str | Path | Mapping[str, Any]) -> Plan:
     """Paths in a plan file are taken from the file's folder."""
     if isinstance(source, Mapping):
-        return _check(source, Path())
+        return _check(source, None)
     with within(str(source)):
         try:
             entries = tomllib.loads(Path(source).read_text("utf-8-sig"))
@@ -58,7 +100,7 @@ def read_plan(source: str | Path | Mapping[str, Any]) -> Plan:
             raise GenmodelError(f"cannot read the plan: {error.strerror}") from None
         except ValueError as error:
             raise GenmodelError(f"not a TOML file in UTF-8: {error}") from None
-        return _check(entries, Path(source).parent)
+        return _check(entries, Path(source))
 
 
 @contextmanager
@@ -77,20 +119,15 @@ def require_known(kind: str, given: Collection[str], known: Collection[str]) -> 
             raise GenmodelError(f"unknown {kind} {name!r}: {hint}")
 
 
-def _check(given: Mapping[str, Any], folder: Path) -> Plan:
-    require_known("key", given, _DEFAULTS)
-    plan = _DEFAULTS | dict(given)
-    seeds = _seeds(plan["seeds"])
-    if not (isinstance(plan["holdout"], float) and 0 < plan["holdout"] < 1):
-        raise GenmodelError(f"holdout is a share of the rows, such as 0.3, not {plan['holdout']!r}")
-    if not (_is_count(plan["threads"]) and plan["threads"]):
-        raise GenmodelError(f"threads must be a whole number of at least 1, not {plan['threads']!r}")
-    if not isinstance(plan["baseline"], bool):
-        raise GenmodelError(f"baseline must be true or false, not {plan['baseline']!r}")
-    code = {} if plan["code"] is None else _load(folder / str(plan["code"]))
+def _check(given: Mapping[str, Any], file: Path | None) -> Plan:
+    require_known("key", given, _names(_Keys))
+    plan, folder = _Keys(**given), file.parent if file else Path()
+    seeds = _seeds(plan.seeds)
+    code_file = None if plan.code is None else folder / plan.code
+    code = {} if code_file is None else _load(code_file)
 
-    entries = _sections("settings", plan["settings"])
-    if plan["baseline"] and entries.setdefault(BASELINE, {"method": BASELINE}) != {"method": BASELINE}:
+    entries = _sections("settings", plan.settings)
+    if plan.baseline and entries.setdefault(BASELINE, {"method": BASELINE}) != {"method": BASELINE}:
         raise GenmodelError(f"the setting name {BASELINE!r} is the baseline's: choose another")
     if not entries:
         raise GenmodelError("the plan has no settings")
@@ -99,8 +136,8 @@ def _check(given: Mapping[str, Any], folder: Path) -> Plan:
         with within(f"settings.{name}"):
             settings[name] = _setting(entry, code, folder)
 
-    data = {}
-    for name, entry in _sections("data", plan["data"]).items():
+    data, sections = {}, _sections("data", plan.data)
+    for name, entry in sections.items():
         with within(f"data.{name}"):
             data[name] = entry if isinstance(entry, Data) else _data(entry, folder)
     if not data:
@@ -115,30 +152,35 @@ def _check(given: Mapping[str, Any], folder: Path) -> Plan:
     depths = sorted({0.1, 0.2, *(options["depth"] for options in searches.values() if "depth" in options)})
     if not own_methods:  # which may bring columns of their own
         amounts = ["rmse"] if not all(rows.binary for rows in data.values()) else []
-        require_known("measure", [plan["measure"]], ["gini", *amounts, *map(lift_name, depths), "size", "seconds"])
-    parcels = {name: _pack(name, *setting) for name, setting in settings.items()}
-    return Plan(data, parcels, seeds, plan["holdout"], plan["threads"], str(plan["measure"]), depths)
+        require_known("measure", [plan.measure], ["gini", *amounts, *map(lift_name, depths), "size", "seconds"])
+    pickled = {}
+    for name, setting in settings.items():
+        with within(f"settings.{name}"):
+            pickled[name] = _pickled(*setting)
+    tables = [_source(entry, folder) for entry in sections.values() if not isinstance(entry, Data)]
+    files = [file, code_file, *tables]
+    return Plan(data, pickled, seeds, float(plan.holdout), int(plan.threads), plan.measure, depths, files)
+
+
+def _names(record: Any) -> list[str]:
+    return [field.name for field in fields(record)]
 
 
 def lift_name(depth: float) -> str:
     return f"lift_{100 * depth:g}"
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < 2**32
-
-
 def _seeds(given: Any) -> list[int]:
-    if _is_count(given) and given > 100_000:
-        raise GenmodelError(
-            f"seeds = {given} asks for that many seeds, and the limit is 100,000; for one, write [{given}]"
-        )
-    seeds = range(given) if _is_count(given) else given
-    if not (isinstance(seeds, list | tuple | range) and seeds and all(map(_is_count, seeds))):
-        raise GenmodelError(f"seeds must be a count, or a list of whole numbers from 0 up, not {given!r}")
+    seeds = checked("seeds", given, Seeds)
+    if isinstance(seeds, int):
+        if seeds > MOST_SEEDS:
+            raise GenmodelError(
+                f"seeds = {seeds} asks for that many seeds, and the limit is {MOST_SEEDS:,}; for one, write [{seeds}]"
+            )
+        return list(range(seeds))
     if len(set(seeds)) < len(seeds):
         raise GenmodelError("a seed is listed twice")
-    return [int(seed) for seed in seeds]
+    return seeds
 
 
 def _sections(kind: str, given: Any) -> dict[str, Any]:
@@ -155,13 +197,26 @@ def _load(path: Path) -> dict[str, Any]:
         raise GenmodelError(f"cannot load the code {path}: {type(error).__name__}: {error}") from error
 
 
+def _defined(code: dict[str, Any], name: Any) -> Any:
+    """What the plan's code calls `name`, if anything."""
+    try:
+        return resolved(code, name) if isinstance(name, str) and name in code else None
+    except ImportError as error:
+        raise GenmodelError(f"cannot import {name}: {error}") from error
+
+
+def _function(kind: str, given: Any, code: dict[str, Any], ours: Mapping[str, Method]) -> Any:
+    """A function that is given as itself or by its name."""
+    found = given if callable(given) else ours.get(str(given)) or _defined(code, given)
+    if not callable(found):
+        known = [*(name for name, value in code.items() if callable(value)), *ours]
+        require_known(kind, [str(given)], known or ["those in the plan's code"])
+    return found
+
+
 def _setting(entry: Mapping[str, Any], code: dict[str, Any], folder: Path) -> tuple[Any, dict[str, Any]]:
     options = dict(entry)
-    functions = {name: value for name, value in code.items() if callable(value)}
-    method = options.pop("method", "evolve")
-    if not callable(method):
-        require_known("method", [str(method)], functions | _METHODS)
-        method = (functions | _METHODS)[method]
+    method = _function("method", options.pop("method", "evolve"), code, _METHODS)
     if method is not methods.evolve:
         try:
             inspect.signature(method).bind(None, **options)
@@ -170,15 +225,14 @@ def _setting(entry: Mapping[str, Any], code: dict[str, Any], folder: Path) -> tu
         return method, options
     require_known("option", options, methods.SEARCH_OPTIONS)
     for name in ("customize", "callback"):
-        if name in options and not callable(options[name]):
-            require_known(f"function for {name}", [str(options[name])], functions or ["those in the plan's code"])
-            options[name] = functions[options[name]]
-    if isinstance(code.get(str(options.get("objective"))), Objective):
-        options["objective"] = code[options["objective"]]
+        if options.get(name) is not None:
+            options[name] = _function(f"function for {name}", options[name], code, {})
+    if isinstance(objective := _defined(code, options.get("objective")), Objective):
+        options["objective"] = objective
     if options.get("checkpoint") is not None:
         options["checkpoint"] = str(folder / str(options["checkpoint"]))
-    with _kinds_checked():
-        require_known("primitive", methods.search_options(options).primitives or (), PRIMITIVES)
+    if (primitives := methods.search_options(options).primitives) is not None:
+        require_known("primitive", primitives, PRIMITIVES)
     return method, options
 
 
@@ -192,39 +246,47 @@ def _check_columns(options: Options, data: Data) -> None:
         raise GenmodelError("the objective auc needs a binary target")
 
 
+def _source(entry: Mapping[str, Any], folder: Path) -> Any:
+    return folder / Path(entry["file"]).expanduser() if isinstance(entry["file"], str | Path) else entry["file"]
+
+
 def _data(entry: Mapping[str, Any], folder: Path) -> Data:
     """The table as `genmodel fit` would take it: without counters and identifiers, and refused if it leaks."""
-    from genmodel.workflow.study import Study, prepare
-
-    reading = [field.name for field in fields(ReadOptions)]
-    require_known("key", entry, ["file", "seeds", *_ROLES, *reading])
+    require_known("key", entry, ["file", "seeds", *_names(_Roles), *_names(ReadOptions)])
     for name in ("file", "target"):
         if name not in entry:
             raise GenmodelError(f"{name} is missing")
-    source = folder / entry["file"] if isinstance(entry["file"], str | Path) else entry["file"]
-    roles, options = ({name: entry[name] for name in names if name in entry} for names in (_ROLES, reading))
-    with _kinds_checked():
-        table, rows, _, _ = prepare(source, Study(**roles, reading=ReadOptions(**options)))
+    roles = {name: entry[name] for name in _names(_Roles) if name in entry}
+    check_fields(_Roles(**roles))
+    table, rows, *_ = prepare(_source(entry, folder), Setup(**roles, reading=_reading(entry)))
     asked = ("dropped", "the weight", "the group")
     for note in table.notes + [f"left out {name}, {why}" for name, why in table.left_out.items() if why not in asked]:
         warnings.warn(f"{table.name}: {note}", GenmodelWarning, stacklevel=2)
     seeds = _seeds(entry["seeds"]) if "seeds" in entry else None
-    return Data(rows.frame, rows.target, rows.weights, rows.groups, seeds, (table.target, table.event))
+    columns = {name: table.columns[name] for name in rows.frame}
+    return Data(**row_fields(rows), seeds=seeds, names=(table.target, table.event), columns=columns)
 
 
-@contextmanager
-def _kinds_checked() -> Iterator[None]:
+def _reading(entry: Mapping[str, Any]) -> ReadOptions:
+    options = {}
+    for field in fields(ReadOptions):
+        if field.name not in entry:
+            continue
+        if field.default == ():  # an option that the command line repeats: one word or number, or a list of them
+            values = checked(field.name, entry[field.name], Values)
+            options[field.name] = list(map(str, values if isinstance(values, list) else [values]))
+        else:
+            try:
+                options[field.name] = msgspec.convert(built_in(entry[field.name]), field.type)
+            except msgspec.ValidationError as error:
+                raise GenmodelError(f"{field.name} cannot be {entry[field.name]!r}: {error}") from None
+    return ReadOptions(**options)
+
+
+def _pickled(method: Method, options: dict[str, Any]) -> PickledMethod:
     try:
-        yield
-    except (TypeError, AttributeError) as error:
-        raise GenmodelError(f"a value is of the wrong kind: {error}") from error
-
-
-def _pack(name: str, method: Any, options: dict[str, Any]) -> Parcel:
-    primitives = [primitive for key, primitive in PRIMITIVES.items() if key not in BUILT_IN]
-    try:
-        return Parcel((method, dict(sorted(options.items())), primitives))
+        return PickledMethod(method, options)
     except ImportError as error:
-        raise GenmodelError(f"settings.{name}: the method needs a package that is not installed: {error}") from error
-    except TypeError as error:
-        raise GenmodelError(f"settings.{name}: cannot be sent to a worker: {error}") from error
+        raise GenmodelError(f"the method needs a package that is not installed: {error}") from error
+    except (TypeError, pickle.PicklingError) as error:
+        raise GenmodelError(f"cannot be sent to a worker: {error}") from error

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from genmodel.report.figure import Figure, short, styled
+from genmodel.runner.outputs import PICTURE_MARK
 from genmodel.table.files import replacing
 
 _MOST_PANELS = 30
@@ -56,4 +57,4 @@ def trade_off(overall: pd.DataFrame, measure: str, cost: str, path: Path) -> Non
 
 def save(figure: Figure, path: Path) -> None:
     with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=110)
+        figure.savefig(scratch, dpi=110, metadata={"Software": PICTURE_MARK})

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from genmodel import measure
-from genmodel.runner.data import Data, pick
+from genmodel.runner.data import Data
 from genmodel.runner.markdown import escape, markdown
+from genmodel.runner.outputs import PICTURES, SUMMARY, picture_link, write_table, write_text
 from genmodel.runner.plan import Plan, lift_name
 from genmodel.runner.recurrence import recurrence
 from genmodel.runner.run import Finished, Run
-from genmodel.runner.store import Store, write_text
+from genmodel.runner.store import Store
 from genmodel.runner.summary import Summary
+lazy from genmodel.runner import plots
 
 FORMATS = {"rank": ".2f", "size": ",.0f", "seconds": ".3g", "p": ".2g", "share": ".0%"}
 _LAST = ["formula", "model", "warning", "error", "key"]
@@ -40,16 +42,13 @@ class Results:
         tests = self.summary.tests()
         tables = {"runs": self.runs, "history": self.history, "recurrence": self.recurrence, "tests": tests}
         for name, table in tables.items():
-            write_text(self.folder / f"{name}.csv", table.to_csv(index=False, lineterminator="\n"))
-        write_text(self.folder / "summary.md", self._page(tests, self._draw()))
+            write_table(self.folder / f"{name}.csv", table)
+        write_text(self.folder / SUMMARY, self._page(tests, self._draw()))
 
     def _draw(self) -> list[str]:
-        from genmodel.runner import plots
-
-        pictures = {"convergence": "loss", "growth": "size", "by_size": "size", "by_time": "seconds"}
         overall, drawn = self.summary.overall(), []
-        for picture, name in pictures.items():
-            path = self.folder / f"{picture}.png"
+        for picture, name in PICTURES.items():
+            path = self.folder / picture
             if picture.startswith("by_") and name in overall and (overall[name] > 0).sum() > 1:
                 plots.trade_off(overall, self.summary.measure, name, path)
             elif not picture.startswith("by_") and {"gen", name} <= set(self.history):
@@ -74,7 +73,7 @@ class Results:
         if summary.left_out:
             parts.append(f"{summary.left_out:,} runs are left out, as another setting has no result on their split.")
         parts += [f"## {title}\n\n{markdown(table, FORMATS)}" for title, table in sections.items() if len(table)]
-        parts += [f"![{Path(name).stem}]({name})" for name in pictures]
+        parts += map(picture_link, pictures)
         return "\n\n".join(parts) + "\n"
 
 
@@ -97,7 +96,7 @@ def collect(plan: Plan, finished: Sequence[tuple[Run, Finished]], store: Store) 
 
 
 def _measures(data: Data, rows: np.ndarray, scores: np.ndarray, depths: list[float]) -> dict[str, Any]:
-    held_out = data.target[rows], scores, pick(data.weights, rows)
+    held_out = data.target[rows], scores, None if data.weights is None else data.weights[rows]
     figures = {"gini": measure.gini(*held_out)}
     figures |= {lift_name(depth): measure.lift(*held_out, depth=depth) for depth in depths}
     return figures if data.binary else figures | {"rmse": np.sqrt(measure.mse(*held_out))}

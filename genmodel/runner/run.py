@@ -12,11 +12,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from genmodel.errors import GenmodelError
-from genmodel.formula.primitives import register
 from genmodel.formula.printing import show
 from genmodel.formula.tree import column
-from genmodel.runner import identity
-from genmodel.runner.data import Data, pick
+from genmodel.runner.data import Data, row_fields
+from genmodel.runner.pickling import PickledMethod
 from genmodel.runner.recurrence import pattern
 from genmodel.runner.trial import Fitted, Trial
 
@@ -30,7 +29,7 @@ class Run:
     threads: int
     train: np.ndarray
     test: np.ndarray
-    parcel: identity.Parcel  # the method, its options and the user's primitives
+    method: PickledMethod
 
 
 @dataclass(frozen=True)
@@ -65,26 +64,12 @@ def execute(run: Run, data: Data) -> Finished:
 
 
 def _execute(run: Run, data: Data) -> Finished:
-    method, options, primitives = run.parcel.open()
-    for primitive in primitives:
-        register(primitive)
-    train, test = (data.frame.iloc[rows].reset_index(drop=True) for rows in (run.train, run.test))
-    weights, groups = pick(data.weights, run.train), pick(data.groups, run.train)
-    trial = Trial(
-        run.data,
-        train,
-        data.target[run.train],
-        data.binary,
-        weights,
-        groups,
-        run.seed,
-        run.threads,
-        run.key,
-        data.names,
-    )
-    with _thread_pools(run.parcel.fingerprint).limit(limits=run.threads):
+    method, test = run.method.load(), data.part(run.test).frame
+    about = {"seed": run.seed, "threads": run.threads, "key": run.key, "names": data.names, "columns": data.columns}
+    trial = Trial(run.data, **row_fields(data.part(run.train)), **about)
+    with _thread_pools(run.method.fingerprint).limit(limits=run.threads):
         start, cpu = time.perf_counter(), time.process_time()
-        fitted = method(trial, **options)
+        fitted = method(trial)
         seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
         if not isinstance(fitted, Fitted):
             raise GenmodelError(f"the method returned {type(fitted).__name__}, not a genmodel.runner.Fitted")

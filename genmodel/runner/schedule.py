@@ -9,8 +9,9 @@ from joblib import cpu_count
 
 from genmodel.errors import GenmodelError
 from genmodel.runner.cluster import run_on_dask
-from genmodel.runner.identity import content, digest, source
+from genmodel.runner.fingerprint import content, digest, source
 from genmodel.runner.local import run_locally
+from genmodel.runner.outputs import require_replaceable
 from genmodel.runner.plan import Plan, read_plan, within
 from genmodel.runner.results import Results, collect
 from genmodel.runner.run import Finished, Run
@@ -39,7 +40,9 @@ def experiment(
     runs = _runs(checked)
     if out is None:
         out = Path("results", "experiment" if isinstance(plan, Mapping) else Path(plan).stem)
-    store = Store(Path(out))
+    folder = Path(out).expanduser()
+    require_replaceable(folder, checked.files)
+    store = Store(folder)
     say = progress or (lambda line: None)
 
     done = {run.key: finished for run in runs if (finished := store.load(run.key))}
@@ -57,6 +60,7 @@ def experiment(
     if not done:
         raise GenmodelError(f"{out} holds no run of this plan, with today's data and code")
     results = collect(checked, [(run, done[run.key]) for run in runs if run.key in done], store)
+    require_replaceable(folder, checked.files)  # again, as the runs may have taken hours
     results.write()
     return results
 
@@ -69,8 +73,8 @@ def _runs(plan: Plan) -> list[Run]:
                 train, test = data.split(plan.holdout, seed)
             split = digest(name, data.fingerprint, content(train), content(test), seed, plan.threads)
             runs += [
-                Run(digest(split, parcel.fingerprint), name, setting, seed, plan.threads, train, test, parcel)
-                for setting, parcel in plan.settings.items()
+                Run(digest(split, method.fingerprint), name, setting, seed, plan.threads, train, test, method)
+                for setting, method in plan.settings.items()
             ]
     return runs
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from genmodel.errors import GenmodelError
+from genmodel.runner.outputs import write_text
 from genmodel.runner.run import Finished
 from genmodel.table.files import replacing, require_writable
 
@@ -43,8 +44,3 @@ class Store:
             return Finished(**record, scores=np.load(self.path(key, ".scores.npy")), model=model)
         except OSError, EOFError, ValueError, KeyError, TypeError:
             return None
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, "utf-8")

@@ -1,30 +1,49 @@
 """What a method is handed, and what it hands back. A method is any function `(trial, **options) -> Fitted`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from genmodel.model import Model
+from genmodel.table.column import Column
+from genmodel.table.rows import Rows
+lazy from genmodel.model import Model
 
 
-@dataclass(frozen=True)
-class Trial:
-    """The training rows of one split. A method never sees a held-out target."""
+@dataclass(frozen=True, eq=False, init=False)
+class Trial(Rows):
+    """The training rows of one split. A method never sees a held-out target.
 
-    data: str  # the data set's name
-    frame: pd.DataFrame  # predictors: floats, categories and dates, with blanks
-    target: np.ndarray  # floats; 0 and 1 if binary
-    binary: bool
-    weights: np.ndarray | None = None
-    groups: np.ndarray | None = None
+    The other fields of `Rows`, such as `weight_kind` and `codes`, are given by keyword.
+    """
+
+    data: str = ""  # the data set's name
     seed: int = 0
     threads: int = 1
     key: str = ""  # names this run's files
     names: tuple[str, str | None] = ("target", None)  # of the target and its event
+    columns: Mapping[str, Column] | None = None  # how the file was read, if there was one
+
+    def __init__(
+        self,
+        data: str,
+        frame: pd.DataFrame,
+        target: np.ndarray,
+        binary: bool,
+        weights: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+        seed: int = 0,
+        threads: int = 1,
+        key: str = "",
+        names: tuple[str, str | None] = ("target", None),
+        *,
+        columns: Mapping[str, Column] | None = None,
+        **others: Any,
+    ) -> None:
+        super().__init__(frame, target, binary, weights, groups, **others)
+        vars(self).update(data=data, seed=seed, threads=threads, key=key, names=names, columns=columns)
 
 
 @dataclass
@@ -40,4 +59,4 @@ class Fitted:
     seconds: float | None = None  # the time to fit, if not that of the whole call
 
 
-Method = Callable[..., Fitted]
+type Method = Callable[..., Fitted]

@@ -11,9 +11,11 @@ import genmodel
 from experiments.speed.runner import first_column, table
 from genmodel import GenmodelError, GenmodelWarning, experiment
 from genmodel.cli import main
-from genmodel.runner import Data, Fitted, identity
+from genmodel.runner import Data, Fitted, fingerprint, methods
+from genmodel.runner.methods import SEARCH_OPTIONS, search_options
+from genmodel.runner.plan import read_plan
 
-QUICK = {"population": 10, "generations": 3}
+QUICK = {"population": 10, "generations": 3, "style": "free"}
 PLAN = """
 seeds = 2
 [data.loans]
@@ -23,6 +25,7 @@ positive = "bad"
 [settings.quick]
 population = 10
 generations = 3
+style = "free"
 """
 
 
@@ -92,7 +95,7 @@ def test_a_change_to_genmodel_spares_only_the_methods_that_do_not_use_it(tmp_pat
 
     plan = own(first_column, wrapped, baseline=True, seeds=1)
     before, _ = run(plan, tmp_path)
-    monkeypatch.setattr(identity, "PACKAGE", tmp_path)  # as if edited
+    monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path)  # as if edited
     after, count = run(plan, tmp_path)
     assert count == 2
     assert (before.runs.key == after.runs.key).tolist() == [True, False, False]
@@ -154,9 +157,6 @@ def test_a_plan_brings_its_own_methods_columns_fitness_and_callback(folder):
 
 
 def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp_path, monkeypatch):
-    from genmodel.runner.methods import SEARCH_OPTIONS, _warm_up, search_options
-    from genmodel.workflow import training
-
     given = QUICK | {"objective": "lift", "depth": 0.25, "max_nodes": 20, "max_terms": 3, "primitives": ["+", "*"]}
     given |= {
         "effort": 2,
@@ -166,6 +166,7 @@ def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp
         "start": "c",
         "seed": 7,
         "n_jobs": 2,
+        "style": "plain",
     }
     given |= {
         "tournament": 1,
@@ -175,10 +176,9 @@ def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp
         "checkpoint": str(tmp_path / "saved"),
     }
     assert set(given) == set(SEARCH_OPTIONS)
-    _warm_up()
-    seen, real = [], training.evolve
+    seen, real = [], methods.search
     monkeypatch.setattr(
-        training, "evolve", lambda rows, options: seen.append(options) or real(rows, search_options(QUICK))
+        methods, "search", lambda rows, options: seen.append(options) or real(rows, search_options(QUICK))
     )
     runs = run(own(settings={"all": given}), tmp_path)[0].runs
     assert seen == [search_options(given | {"checkpoint": tmp_path / "saved" / key}) for key in runs.key]
@@ -211,7 +211,7 @@ def test_a_table_is_screened_as_fit_screens_it(tmp_path):
         (PLAN + "max_node = 5", "settings.quick: unknown option 'max_node': did you mean 'max_nodes'"),
         (PLAN + "max_nodes = 0", "max_nodes must be a whole number"),
         (PLAN + "primitives = ['sine']", "unknown primitive 'sine'"),
-        (PLAN + "primitives = 3", "wrong kind"),
+        (PLAN + "primitives = 3", "primitives must be a name or a list of names, not 3"),
         (PLAN + "increasing = ['z']", "settings.quick on data.loans: unknown column 'z'"),
         (PLAN + "start = 'a +'", "settings.quick on data.loans"),
         (PLAN + "method = 'forest'", "unknown method 'forest'"),
@@ -226,10 +226,17 @@ def test_a_table_is_screened_as_fit_screens_it(tmp_path):
         (PLAN.replace("seeds = 2", "seeds = [1, 1]"), "listed twice"),
         (PLAN.replace("seeds = 2", "seeds = 0"), "seeds must be"),
         (PLAN.replace("seeds = 2", "seeds = 20240101"), "the limit is 100,000"),
-        ("holdout = 30" + PLAN, "holdout is a share"),
+        ("holdout = 30" + PLAN, "holdout must be a share of the rows, such as 0.3, not 30"),
         ("holdout = 0.001" + PLAN, "data.loans: too few rows"),
         ("measure = 'rmse'" + PLAN, "unknown measure 'rmse'"),
         ("code = 'absent.py'" + PLAN, "cannot load the code"),
+        ("code = [-999]" + PLAN, r"a column's codes go in \[data.NAME\]"),
+        ("threads = true" + PLAN, "threads must be a whole number of at least 1, not True"),
+        ("baseline = 'no'" + PLAN, "baseline must be true or false"),
+        (PLAN.replace("free", "short"), "settings.quick: unknown style 'short'"),
+        (PLAN.replace("positive", "weight_kind"), 'weight_kind must be "count" or "relative"'),
+        (PLAN.replace("positive", "header_row"), "data.loans: header_row cannot be 'bad'"),
+        (PLAN.replace('positive = "bad"', "drop = 3"), "drop must be a name or a list of names"),
         ("data = 'loans.csv'", "named sections"),
         ("", "has no data"),
     ],
@@ -247,7 +254,5 @@ def test_an_unusable_folder_is_refused(folder):
 
 
 def test_the_example_plan_is_sound():
-    from genmodel.runner.plan import read_plan
-
     plan = read_plan(Path(__file__).parents[2] / "experiments" / "plans" / "abalone.toml")
     assert (len(plan.data["rings"].frame), len(plan.settings)) == (4177, 5)

@@ -23,8 +23,10 @@ def test_the_published_figures_come_out(loaded):
 
 
 def test_each_study_writes_its_section(loaded, tmp_path, monkeypatch):
-    search, brief = training.evolve, Evolution(population=4, generations=1)
-    monkeypatch.setattr(training, "evolve", lambda rows, options: search(rows, replace(options, evolution=brief)))
+    search, brief = training.search, Evolution(population=4, generations=1)
+    monkeypatch.setattr(
+        training, "search", lambda rows, options: search(rows, replace(options, evolution=brief, n_jobs=1))
+    )
     study, page = loaded[0], Page(tmp_path)
     study.run(page, loaded[1], **{"shuffles": 2} if study is age_and_fat else {})
     text = "\n".join(page.parts)

@@ -60,6 +60,13 @@ def test_terms_recur_whatever_their_constants_and_order():
     assert dict(zip(table.part, table.share)) == {"b * max(a, #)": 0.5, "a^2": 0.25, "a^3": 0.25}
 
 
+def test_names_that_look_like_numbers_are_not_rewritten():
+    table = pd.DataFrame({"name": ["007", "1e5"], "n": [1200, 3], "share": [0.5, None]})
+    cells = [line.replace(" ", "") for line in markdown(table, {"share": ".0%"}).splitlines()]
+    assert cells[2:] == ["|007|1,200|50%|", "|1e5|3||"]
+    assert "name" in markdown(table[:0])
+
+
 def test_names_stay_text_in_markdown():
     lines = markdown(
         pd.DataFrame({"name": ["a|b\n<i>", "*x* [y](z)", "max_nodes * 2"], "n": [1.0, None, 2]})

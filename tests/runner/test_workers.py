@@ -22,15 +22,19 @@ def plan(tmp_path):
     data = table(200)
     data.frame.assign(y=data.target).to_csv(tmp_path / "table.csv", index=False)
     (tmp_path / "mine.py").write_text(
-        "import os, time\n"
+        "import time\n"
+        "lazy import os\n"
+        "lazy import xml.dom.minidom\n"
+        "lazy from math import floor\n"
         "from genmodel.runner import Fitted\n"
         "def slow(trial):\n"
-        "    time.sleep(0.1)\n"
+        "    time.sleep(0.1 * floor(1.5))\n"
+        "    xml.dom.minidom.parseString('<a/>')\n"
         "    return Fitted(lambda frame: frame['c'], columns={'pid': os.getpid()})\n"
     )
     (tmp_path / "plan.toml").write_text(
         'code = "mine.py"\nseeds = 6\n[data.t]\nfile = "table.csv"\ntarget = "y"\n'
-        '[settings.quick]\npopulation = 10\ngenerations = 2\n[settings.slow]\nmethod = "slow"\n'
+        '[settings.quick]\npopulation = 10\ngenerations = 2\nstyle = "free"\n[settings.slow]\nmethod = "slow"\n'
     )
     return tmp_path / "plan.toml"
 
@@ -102,7 +106,7 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(plan, tmp_path):
 
 
 def test_an_absent_scheduler_gets_one_line(plan, tmp_path, monkeypatch):
-    monkeypatch.setattr("genmodel.runner.cluster.PATIENCE", 0.2)
+    monkeypatch.setattr("genmodel.runner.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # held, and never listened on
         with pytest.raises(GenmodelError, match="cannot reach a Dask scheduler"):

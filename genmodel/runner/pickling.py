@@ -1,0 +1,41 @@
+"""A setting's method, in the form in which it is sent to a worker."""
+
+import sys
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import cloudpickle
+
+from genmodel.formula.primitives import BUILT_IN, PRIMITIVES, register
+from genmodel.runner.fingerprint import Dependencies
+from genmodel.runner.trial import Method
+
+
+class PickledMethod:
+    """A method with its options and the user's primitives, pickled for a worker that has none of the user's files."""
+
+    def __init__(self, method: Method, options: Mapping[str, Any]) -> None:
+        primitives = [primitive for name, primitive in PRIMITIVES.items() if name not in BUILT_IN]
+        value, found = (method, dict(sorted(options.items())), primitives), Dependencies()
+        self.fingerprint: str = found.hash(value)
+        self._libraries = sorted(found.libraries & sys.modules.keys())
+        unregistered = found.own - set(cloudpickle.list_registry_pickle_by_value())
+        own = [sys.modules[name] for name in unregistered & sys.modules.keys()]
+        for module in own:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            self._pickled = cloudpickle.dumps(value)
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
+
+    def load(self) -> Method:
+        """The method with its options bound. Its libraries are imported now, so that no fit is timed with them."""
+        for name in self._libraries:
+            import_module(name)
+        method, options, primitives = cloudpickle.loads(self._pickled)
+        for primitive in primitives:
+            register(primitive)
+        return partial(method, **options)
