@@ -1,4 +1,4 @@
-"""Operon's side of `peers.operon`, for Python 3.14: a pickled request on standard input, its answer on standard output."""
+"""Operon's side of `peers.operon`, for Python 3.14: it reads a pickled request, and writes a pickled answer."""
 
 import pickle
 import sys

@@ -1,7 +1,7 @@
 """SRBench's black-box sets, beside its published results: `python -m experiments.accuracy.srbench FOLDER`.
 
 FOLDER holds sets from PMLB as NAME.tsv.gz, and published.csv with the columns dataset, friedman, operon, xgboost and
-best: median test R² in La Cava and others (2021). The method is theirs: a 75/25 split, and 10,000 training rows at most.
+best: median test R² in La Cava and others (2021). As there, the split is 75/25, with 10,000 training rows at most.
 """
 
 from dataclasses import replace

@@ -27,7 +27,7 @@ PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = ("cli", "report")  # genmodel's folders that cannot change a fit
 _NUMERICAL = ("deap", "numpy", "pandas", "scipy", "sklearn")  # its libraries that can
 _INTERFACE = "genmodel.runner.trial"  # every method names it, without using genmodel to fit
-_Cached: Any = type(cache(len))
+CachedFunction: Any = type(cache(len))
 _DESCRIBED = (ModuleType, FunctionType, type, CodeType, pd.DataFrame)
 _CODE = ("code", "consts", "names", "varnames", "argcount", "kwonlyargcount", "exceptiontable")
 _INCIDENTAL = {"__name__", "__file__", "__loader__", "__annotate__", "__annotate_func__", "_abc_impl"}
@@ -79,7 +79,7 @@ class Dependencies(NumpyHasher):
         self._described: dict[int, tuple[Any, list[Any]]] = {}  # holds each value, so that its id is not reused
 
     def save(self, value: Any) -> None:
-        if isinstance(value, _Cached):  # pickled by its name
+        if isinstance(value, CachedFunction):  # pickled by its name
             value = value.__wrapped__
         if isinstance(value, _DESCRIBED) or type(value) in (dict, set, frozenset):
             # One list for each value, so that the pickler's memo ends a recursion.
@@ -100,7 +100,7 @@ class Dependencies(NumpyHasher):
                 return [getattr(value, f"co_{part}") for part in _CODE]
         home = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
         name = getattr(value, "__qualname__", "")
-        if not _is_own(home):
+        if not is_own(home):
             if isinstance(value, ModuleType):
                 self.libraries.add(home)
             made_by_a_call = isinstance(value, FunctionType) and "<locals>" in value.__code__.co_qualname
@@ -124,7 +124,7 @@ class Dependencies(NumpyHasher):
                 for attribute in takewhile(lambda later: later.opname == "LOAD_ATTR", steps[place:]):
                     if isinstance(value, ModuleType):
                         value = getattr(value, attribute.argval, None)
-                        if isinstance(value, ModuleType) and not _is_own(value.__name__):
+                        if isinstance(value, ModuleType) and not is_own(value.__name__):
                             self.libraries.add(value.__name__)
         for kind, details in ModuleFinder().scan_opcodes(code):
             if kind != "store":
@@ -145,7 +145,8 @@ def _closure(function: FunctionType) -> list[Any]:
     return [cell.cell_contents for cell in function.__closure__ or ()]
 
 
-def _is_own(module: str) -> bool:
+def is_own(module: str) -> bool:
+    """Whether a module is the user's, and neither genmodel's nor an installed library's."""
     top = module.partition(".")[0]
     if top == "genmodel" or top in sys.stdlib_module_names:
         return False

@@ -1,16 +1,29 @@
 """A setting's method, in the form in which it is sent to a worker."""
 
+import io
 import sys
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 import cloudpickle
 
 from genmodel.formula.primitives import BUILT_IN, PRIMITIVES, register
-from genmodel.runner.fingerprint import Dependencies
+from genmodel.runner.fingerprint import CachedFunction, Dependencies, is_own
 from genmodel.runner.trial import Method
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A cached function would go by its name, and a worker does not know the user's names.
+        if isinstance(value, CachedFunction) and is_own(value.__module__):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 class PickledMethod:
@@ -26,7 +39,8 @@ class PickledMethod:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
         try:
-            self._pickled = cloudpickle.dumps(value)
+            _Pickler(pickled := io.BytesIO()).dump(value)
+            self._pickled = pickled.getvalue()
         finally:
             for module in own:
                 cloudpickle.unregister_pickle_by_value(module)

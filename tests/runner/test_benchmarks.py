@@ -5,13 +5,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
-from experiments.accuracy import peers, race_gplearn, race_operon, suite
-from experiments.accuracy import ranking as benchmark
+from experiments.accuracy import operon_environment, peers, race_gplearn, race_operon, ranking, srbench, suite
 from experiments.speed import interfaces, scale
 from experiments.speed import runner as runner_speed
-from genmodel import experiment
+from genmodel import Formula, experiment
+from genmodel.runner import Fitted, Trial
+from genmodel.runner.methods import search_options
+
+needs_operon = pytest.mark.skipif(not operon_environment.folder().exists(), reason="a benchmark makes its environment")
 
 
 @pytest.fixture
@@ -39,23 +43,24 @@ def test_the_splits_are_scikit_learns(folder):
 
 
 def test_the_benchmark_writes_tables_and_plots(folder, monkeypatch):
-    for name, setting in benchmark.SETTINGS.items():
+    for name, setting in ranking.SETTINGS.items():
         if "method" not in setting:
-            monkeypatch.setitem(benchmark.SETTINGS, name, setting | {"population": 6, "generations": 1})
-    settings = "--settings=sizes,ablations,lifts,effort_10,linear,unpenalised"
-    runs, page = call(benchmark, folder, settings, "--seed=10", "--splits=1")
-    assert len(runs) == 10 and set(runs.seed) == {10} and runs.lift_20.notna().all()
+            search_options(setting)  # is valid
+            monkeypatch.setitem(ranking.SETTINGS, name, setting | {"population": 6, "generations": 1})
+    settings = "--settings=genmodel,free,for_lift_10,linear,unpenalised"
+    runs, page = call(ranking, folder, settings, "--seed=10", "--splits=1")
+    assert len(runs) == 5 and set(runs.seed) == {10} and runs.lift_20.notna().all()
     assert f"{runs.gini[0]:.4f}" in page and "Held-out lift_10" in page
-    assert (folder / "out" / "benchmark_seconds.png").exists() and (folder / "out" / "benchmark_size.png").exists()
+    assert runs["style"][1] == "free" and "The style that the default took" in page
+    assert (folder / "out" / "ranking_seconds.png").exists() and (folder / "out" / "ranking_size.png").exists()
 
 
 @pytest.mark.parametrize(
     ("package", "setting"),
     [
         ("lightgbm", {"method": peers.lightgbm}),
-        ("interpret", {"method": peers.ebm}),
+        ("interpret", ranking.SETTINGS["ebm_additive"]),
         ("gplearn", {"method": peers.gplearn, "population_size": 200, "generations": 3}),
-        ("pyoperon", {"method": peers.operon, "generations": 3}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -66,8 +71,17 @@ def test_each_peer_learns_from_a_table_with_blanks_and_text(folder, package, set
     assert run.gini > 0.5 and run.size > 0, run.error
 
 
+@needs_operon
+def test_operon_scores_by_its_formula_in_the_tables_own_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (50, 2)), columns=["a", "b"])
+    trial = Trial("t", frame, (frame.a * frame.b).to_numpy(), False)
+    fitted = peers.operon(trial, prepared=False, allowed_symbols="add,mul,constant,variable", generations=3)
+    np.testing.assert_allclose(fitted.score(frame), Formula.parse(fitted.formula).evaluate(frame), rtol=1e-3)
+    assert np.corrcoef(fitted.score(frame), trial.target)[0, 1] > 0.95
+
+
+@needs_operon
 def test_the_race_holds_us_to_operons_size(folder):
-    pytest.importorskip("pyoperon")
     runs, page = call(race_operon, folder, "--splits=1", "--operon-time=1", "--ladder=0.1,0.05")
     assert runs.setting.tolist() == ["operon", "0.05 s", "0.1 s"] and "seconds to reach" in page
     assert runs["size"].max() == runs["size"][0]
@@ -85,14 +99,30 @@ def test_the_free_form_race(folder):
     assert f"is {runs.seconds[1] / runs.seconds[0]:.1f} times as fast" in page
 
 
-def test_the_default_table_has_gplearn_beside_the_other_peers(folder, monkeypatch):
-    for package in ("gplearn", "lightgbm"):
-        pytest.importorskip(package)
-    monkeypatch.setitem(benchmark.SETTINGS, "gplearn", benchmark.SETTINGS["gplearn"] | {"population_size": 20})
-    for name in ("ebm", "operon", *benchmark.GROUPS["sizes"]):  # slow, and tested above
-        monkeypatch.setitem(benchmark.SETTINGS, name, {"method": "linear"})
-    runs, page = call(benchmark, folder, "--splits=1")
-    assert runs.setting.tolist()[-4:] == ["lightgbm", "ebm", "gplearn", "operon"] and "| gplearn" in page
+def test_a_set_counts_by_the_style_of_most_of_its_splits():
+    runs = pd.DataFrame({"data": list("aaabbc"), "style": ["additive", "additive", "free", "additive", "free", "free"]})
+    assert ranking.styles_taken(runs).to_numpy().tolist() == [
+        ["additive", 1, "a"],
+        ["plain", 0, ""],
+        ["free", 2, "b, c"],
+    ]
+
+
+def test_srbench_gives_test_r2_beside_the_published(tmp_path, monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["a", "b"])
+    for name, target in (("near", frame.a + 0.3 * frame.b), ("wrong", -frame.a)):
+        frame.assign(target=target).to_csv(tmp_path / f"{name}.tsv.gz", sep="\t", index=False)
+    (tmp_path / "published.csv").write_text(
+        "dataset,friedman,operon,xgboost,best\nnear,True,0.5,0.4,1\nwrong,True,-1,0.2,1\n"
+    )
+    monkeypatch.setattr(srbench, "MOST_ROWS", 50)
+    monkeypatch.setattr(srbench, "evolve", lambda trial, **_: Fitted(lambda rows: rows["a"], size=len(trial)))
+    runs, page = call(srbench, tmp_path, "--seeds=11")
+    _, test = train_test_split(frame, test_size=0.25, random_state=11)
+    near, wrong = r2_score(test.a + 0.3 * test.b, test.a), r2_score(-test.a, test.a)
+    assert runs["size"].tolist() == [50, 50] and "on 1 of 2 Friedman sets" in page
+    assert f"|all(2)|median|{(near + wrong) / 2:.3f}|-0.250|" in page.replace(" ", "")
+    assert f"|all(2)|mean|{near / 2:.3f}|0.250|" in page.replace(" ", "")
 
 
 def test_growth_is_given_in_length_and_in_width():
@@ -110,7 +140,7 @@ def test_a_shortfall_is_beyond_noise_only_on_ten_splits():
         for seed in range(count)
         for setting, gini in (("ours", 0.5 - gap), ("linear", 0.5))
     ]
-    found = benchmark.shortfalls(pd.DataFrame(rows, columns=["data", "seed", "setting", "gini"]), "ours", "linear")
+    found = ranking.shortfalls(pd.DataFrame(rows, columns=["data", "seed", "setting", "gini"]), "ours", "linear")
     assert dict(zip(found["set"], found["beyond two errors"])) == {"few": "needs ten splits", "many": "yes"}
 
 

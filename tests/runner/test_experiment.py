@@ -118,7 +118,7 @@ def test_failures_are_recorded_and_tried_again_while_the_rest_go_on(tmp_path):
 
     results, _ = run(own(first_column, fragile, blank), tmp_path)
     assert results.failed.error.tolist() == [
-        "ZeroDivisionError: integer division or modulo by zero",
+        "ZeroDivisionError: division by zero",
         *["30 held-out scores are blank or infinite"] * 2,
     ]
     assert "in <lambda>" in (tmp_path / "runs" / f"{results.runs.key[1]}.error.txt").read_text()
