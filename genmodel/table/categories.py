@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 
 from genmodel.errors import quoted
 from genmodel.formula.cells import level_key
+from genmodel.table.column import Column
+from genmodel.table.levels import appearance, merged
 
-_MOST_COMPARED = 1000  # spellings: among more, some are always alike
-_LOOKALIKES = str.maketrans("\xa0\u202f‘’“”–", "  ''\"\"-", "\u200b\ufeff")
+_MOST_COMPARED = 1000  # levels: among more, some are always alike
 
 
 def spelling(cell: Any) -> str:
@@ -23,40 +25,61 @@ def spelling(cell: Any) -> str:
     return cell.strip(" ")
 
 
-def appearance(level: str) -> str:
-    """What spellings share that no reader could tell apart, beyond those that `level_key` joins."""
-    if not level.isascii():
-        level = unicodedata.normalize("NFC", level).translate(_LOOKALIKES)
-    return level_key(level.strip(" \t\r\n\0"))
-
-
-def categorical(codes: np.ndarray, seen: Sequence[Any], known: Sequence[str] = ()) -> pd.Categorical:
-    """`codes` index `seen`, -1 being blank. A level is spelled as in `known`, or else as most of its cells are.
-
-    A spelling that occurs is kept, never a normal form, so that an exported query finds it in the same data.
-    """
-    counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(seen) + 1)[1:].tolist()
+def learned(codes: np.ndarray, seen: Sequence[Any], blanks: tuple[str, ...]) -> tuple[pd.Categorical, Column]:
+    """A training column and its description. `codes` index `seen`, -1 being blank."""
+    column, counts = Column("category", blanks=blanks), _counts(codes, len(seen))
     spellings = [spelling(cell) for cell in seen]
-    keys = [appearance(level) for level in spellings]
-    ranked = sorted(zip(counts, spellings, keys))
-    chosen = {key: level for count, level, key in ranked if count and key}
-    chosen |= {key: level for level in known if (key := appearance(level)) in chosen}
-    position = {key: i for i, key in enumerate(sorted(chosen))}
-    recode = np.array([*(position.get(key, -1) for key in keys), -1], np.min_scalar_type(-len(position) - 2))
-    levels = pd.Index([chosen[key] for key in position], dtype=object)
-    return pd.Categorical.from_codes(recode[codes], dtype=pd.CategoricalDtype(levels), validate=False)
+    keys = [appearance(cell) if count else "" for cell, count in zip(spellings, counts)]
+    if blanks:
+        keys = ["" if column.level_of(key) == "" else key for key in keys]
+    shared = merged(keys)
+    groups = [shared.get(key, "") for key in keys]
+    chosen = _commonest(groups, spellings, counts)
+    values = _recoded(codes, [chosen.get(group) for group in groups])
+    others = {
+        cell
+        for cell, group, count in zip(spellings, groups, counts)
+        if count and cell != (level := chosen.get(group, "")) and level_key(cell) != level_key(level)
+        if level_key(cell) != appearance(cell) or appearance(cell) == appearance(level)
+    }
+    levels = tuple(values.categories.tolist())
+    column = replace(column, levels=levels, spellings=tuple(sorted(others))).tested_for(())
+    if column.notation == "flag" and len(levels) <= 2:  # yes and no say nothing about anyone, however rare
+        return values, column
+    return values, replace(column, counts=tuple(_counts(values.codes, len(levels))))
 
 
-def doubt(seen: Sequence[Any], levels: Sequence[str]) -> str | None:
-    """A sentence on spellings that were joined where an export would not, or kept apart though they are alike."""
-    if len(seen) > _MOST_COMPARED:
-        return None
-    joined = {appearance(level): level for level in levels}
-    for cell in map(spelling, seen):
-        if level_key(level := joined.get(appearance(cell), cell)) != level_key(cell):
-            return f"{cell!a} is read as {level!a}, which an exported formula would not do."
+def conformed(codes: np.ndarray, seen: Sequence[Any], column: Column) -> pd.Categorical:
+    """A later column, with each known level spelled as the model spells it."""
+    counts = _counts(codes, len(seen))
+    spellings = [spelling(cell) for cell in seen]
+    known = [column.level_of(cell) if count else "" for cell, count in zip(spellings, counts)]
+    groups = [appearance(cell) if level is None else "" for cell, level in zip(spellings, known)]
+    new = _commonest(groups, spellings, counts)
+    return _recoded(codes, [level or new.get(group) for level, group in zip(known, groups)])
+
+
+def _counts(codes: np.ndarray, size: int) -> list[int]:
+    return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=size + 1)[1:].tolist()
+
+
+def _commonest(groups: list[str], spellings: list[str], counts: list[int]) -> dict[str, str]:
+    """A spelling that occurs is kept, never a normal form, so that a user finds it in the data."""
+    return {group: cell for _, cell, group in sorted(zip(counts, spellings, groups)) if group}
+
+
+def _recoded(codes: np.ndarray, levels: list[str | None]) -> pd.Categorical:
+    ordered = sorted(set(filter(None, levels)), key=appearance)
+    position: dict[str | None, int] = {level: i for i, level in enumerate(ordered)}
+    recode = np.array([*(position.get(level, -1) for level in levels), -1], np.min_scalar_type(-len(position) - 2))
+    dtype = pd.CategoricalDtype(pd.Index(ordered, dtype=object))
+    return pd.Categorical.from_codes(recode[codes], dtype=dtype, validate=False)
+
+
+def doubt(levels: Sequence[str]) -> str | None:
+    """A sentence on levels that were kept apart though they are alike."""
     alike: dict[str, str] = {}
-    for level in levels:
+    for level in levels if len(levels) <= _MOST_COMPARED else ():
         other = alike.setdefault(" ".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip("."), level)
         if other != level:
             return f"{quoted(other)} and {quoted(level)} are taken as two levels. If they are one, spell them alike."

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from genmodel.errors import quoted
 from genmodel.table import text
+from genmodel.table.column import DateOrder
 from genmodel.table.grid import CellError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -38,6 +39,11 @@ def iso(cells: Any) -> np.ndarray | None:
     return text.cast(cells, pa.timestamp("us", "UTC")) if values is None else values
 
 
+def have_zones(cells: Any) -> bool:
+    """Whether the first of these dates have a time with a zone."""
+    return bool(text.matches(cells.drop_null()[: text.PROBE], "(?i):[0-9]{2}.*([-+][0-9]{2}|z|utc|gmt)").any())
+
+
 class Dates:
     """A column of tidy text, split into the fields of a date. Each distinct cell is worked on once."""
 
@@ -53,10 +59,10 @@ class Dates:
             left = left[~hit]
         self.readable = np.append(~np.isnan(self._field("year")), False)[self.codes]
 
-    def settle_order(self, usual: str | None) -> str | None:
+    def settle_order(self, usual: DateOrder | None) -> DateOrder | None:
         """Whether the day or the month comes first; None if no cell raises the question."""
         first, following = self._field("first"), self._field("next")
-        votes = {"dmy": int((first > 12).sum()), "mdy": int((following > 12).sum())}
+        votes: dict[DateOrder, int] = {"dmy": int((first > 12).sum()), "mdy": int((following > 12).sum())}
         if any(votes.values()):
             return max(votes, key=votes.__getitem__)
         doubtful = ~np.isnan(first) & (first != following)
@@ -70,7 +76,7 @@ class Dates:
         day = np.nan_to_num(np.fmax(day, field("day")), nan=1).astype(int)
         month = np.fmax(month, np.fmax(field("month"), field("name"))).astype(int)
         months = ((self._years() - 1970) * 12 + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (day - 1)
+        days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
         hour, minute, second, zone_minute = (
             np.nan_to_num(field(name)) for name in ("hour", "minute", "second", "zone_minute")
         )

@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genmodel.errors import GenmodelError, counted, quoted
-from genmodel.table import categories, dates, numbers, text
+from genmodel.table import categories, dates, durations, numbers, text
 from genmodel.table.column import Column
-from genmodel.table.grid import CellError, Grid
+from genmodel.table.declared import Declared
+from genmodel.table.grid import CellError, Grid, has
+from genmodel.table.levels import FLAGS
 from genmodel.table.options import ReadOptions
 
 WORD_SHARE = 0.05  # of a column's filled cells: with more words than this it is a category
 _FIGURE = re.compile(r"(?m)[0-9∞]|^[-+]?inf(inity)?$")
-Typed = tuple[Any, Column]
+type Typed = tuple[Any, Column]
 
 
 class Typist:
@@ -27,9 +29,10 @@ class Typist:
 
     def __init__(self, first: Grid, source: str, options: ReadOptions) -> None:
         self.source, self.options, self.delimiter = source, options, first.delimiter
+        self.declared = Declared(options, first.names, source)
         self.sample = [cells[: 10 * text.PROBE] for cells in first.columns] if first.lines is not None else []
         self.marks: dict[str, str | None] = {}
-        self.orders: dict[str, str | None] = {}
+        self.orders: dict[str, Any] = {}
         self.infinities: Counter[str] = Counter()
         self.remarks: dict[str, str] = {}  # one to a column
 
@@ -47,10 +50,23 @@ class Typist:
         except CellError as error:
             where = f"{self.source}, column {quoted(name)}, {grid.place(error.row)}"
             raise GenmodelError(f"{where}: {error.problem}") from None
+        if column.kind == "category":
+            return values, column
         if column.kind == "number" and (infinite := np.isinf(values)).any():
             self.infinities[name] += int(infinite.sum())
             values = np.where(infinite, np.nan, values)
-        return values, column
+        declared = self._with_blanks(name, column)
+        values = _blanked(values, declared)
+        if stored:
+            return values, column
+        if column.kind == "date":
+            return values, declared
+        notation = column.notation or ("flag" if _is_zero_or_one(values) else "")
+        return values, replace(declared, codes=self.declared.codes(name), notation=notation)
+
+    def _with_blanks(self, name: str, column: Column) -> Column:
+        blanks = self.declared.blanks(name, column.kind == "category")
+        return replace(column, blanks=tuple(dict.fromkeys((*column.blanks, *blanks)))) if blanks else column
 
     def _typed(self, name: str, cells: Any, stored: Column | None) -> Typed:
         kind = stored.kind if stored else None
@@ -64,10 +80,11 @@ class Typist:
         if (sort in "fiu" and kind in (None, "number")) or (sort == "b" and kind == "number"):
             return _floats(cells), stored or Column("number")
         if sort == "m" and kind in (None, "number"):
-            return _floats(cells / np.timedelta64(1, "D")), stored or Column("number")
+            return _floats(cells / np.timedelta64(1, "D")), stored or Column("number", notation="duration")
         if sort == "M" and kind in (None, "date"):
             moments = pd.DatetimeIndex(cells)
-            return (moments.tz_convert(None) if moments.tz else moments).to_numpy("M8[us]"), stored or Column("date")
+            values = (moments.tz_convert(None) if moments.tz else moments).to_numpy("M8[us]")
+            return values, stored or Column("date", notation="zoned" if moments.tz else "")
         codes, seen = _factorized(cells)
         is_category = sort == "b" or isinstance(cells.dtype, pd.CategoricalDtype)
         if kind == "category" or (kind is None and (is_category or self._are_words(seen))):
@@ -91,16 +108,18 @@ class Typist:
         return typed
 
     def _category(self, name: str, codes: np.ndarray, seen: list[Any], stored: Column | None) -> Typed:
-        values = categories.categorical(codes, seen, stored.levels if stored else ())
-        levels = tuple(values.categories.tolist())
-        if doubt := categories.doubt(seen, levels):
+        if stored is None or (stored == Column("category") and has(self.options.category, name)):
+            values, column = categories.learned(codes, seen, self.declared.blanks(name, category=True))
+        else:
+            values, column = categories.conformed(codes, seen, self._with_blanks(name, stored)), stored
+        if doubt := categories.doubt(values.categories.tolist()):
             self.remarks.setdefault(name, f"Column {quoted(name)}: {doubt}")
-        return values, stored if stored and stored.levels else Column("category", levels)
+        return values, column
 
     def _quantity(self, name: str, raw: Any, stored: Column | None) -> Typed | None:
         """Numbers or dates; None if the column is a category."""
-        blanks = (*(stored.blanks if stored else ()), *self.options.blank)
-        number, date = stored or Column("number", blanks=blanks), stored or Column("date", blanks=blanks)
+        number, date = stored or Column("number"), stored or Column("date")
+        blanks = self._with_blanks(name, number).blanks
         if not blanks and (typed := self._quickly(name, raw, number, date, stored)):
             return typed
         if not stored and _is_wordy(text.tidy(_spread(raw), blanks)):
@@ -108,8 +127,15 @@ class Typist:
         cells = text.tidy(raw, blanks)
         if typed := self._quickly(name, cells, number, date, stored):
             return typed
-        if not stored and numbers.has_codes(cells):
+        if stored and stored.notation == "duration" and (readable := durations.readable(cells)).any():
+            _require_all(text.flags(cells.is_valid()), readable, raw, "a duration", stored)
+            return durations.values(cells), stored
+        if stored and stored.kind == "number":
+            cells = _as_digits(cells, stored)
+        elif not stored and numbers.has_codes(cells):
             return None
+        elif not stored and durations.are_durations(cells):
+            return durations.values(cells), replace(number, notation="duration")
 
         filled = text.flags(cells.is_valid())
         share = 0.0
@@ -121,13 +147,14 @@ class Typist:
                 _require_all(filled, figures.readable, raw, "a number", stored)
                 mark = self.options.decimal or self.marks.get(name) or figures.settle_mark(self._usual_mark)
                 self.marks[name] = mark
-                return figures.values(mark or "."), replace(number, unit=unit)
+                column = stored or Column("number", unit=unit, notation="comma" if mark == "," else "")
+                return figures.values(mark or "."), column
         days = dates.Dates(cells)
         if stored or days.readable.sum() / filled.sum() >= 1 - WORD_SHARE:
             _require_all(filled, days.readable, raw, "a date", stored)
             order = self.options.date_order or self.orders.get(name) or days.settle_order(date.date_order)
             self.orders[name] = order
-            return days.values(order), replace(date, date_order=order)
+            return days.values(order), replace(stored or _dated(cells), date_order=order)
         readable = figures.readable if share > 0.5 else days.readable
         if readable.sum() > filled.sum() / 2:
             word = quoted(raw[int((filled & ~readable).argmax())])
@@ -147,7 +174,7 @@ class Typist:
                 return None
             return values, number
         if date.kind == "date" and (values := dates.iso(cells)) is not None:
-            return values, date
+            return values, stored or _dated(cells)
         return None
 
     def _usual_mark(self, cell: str) -> str | None:
@@ -162,6 +189,32 @@ class Typist:
         columns = [numbers.Numbers(text.tidy(cells)) for cells in self.sample if pa.types.is_string(cells.type)]
         numeric = [each for each in columns if each.readable.sum() >= (1 - WORD_SHARE) * len(each.cells.drop_null())]
         return {mark for each in numeric if (mark := each.proven_mark())}
+
+
+def _dated(cells: Any) -> Column:
+    return Column("date", notation="zoned" if dates.have_zones(cells) else "")
+
+
+def _blanked(values: np.ndarray, column: Column) -> np.ndarray:
+    """Without the numbers or dates that are declared to be blanks."""
+    declared = column.blank_dates if column.kind == "date" else column.blank_numbers
+    if not declared:
+        return values
+    blank = np.array("NaT" if column.kind == "date" else np.nan, values.dtype)
+    with np.errstate(over="ignore"):  # a number beyond float32 is in no such column
+        return np.where(np.isin(values, np.array(declared, values.dtype)), blank, values)
+
+
+def _is_zero_or_one(values: np.ndarray) -> bool:
+    parts = (values[: text.PROBE], values)
+    return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts) and bool((values == 1).any())
+
+
+def _as_digits(cells: Any, column: Column) -> Any:
+    """A number column's tidy text, with digits in place of the flags that it may hold."""
+    words = [word for word in FLAGS if column.notation == "flag" or word in ("true", "false")]
+    digits = pa.array([str(int(FLAGS[word])) for word in words], cells.type)
+    return pc.coalesce(pc.take(digits, pc.index_in(cells, pa.array(words, cells.type))), cells)
 
 
 def _spread(cells: Any) -> Any:

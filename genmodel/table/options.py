@@ -2,10 +2,11 @@
 
 import functools
 import io
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+lazy import click
 
 from genmodel.errors import GenmodelError
 
@@ -24,16 +25,13 @@ class ReadOptions:
     sheet: str | None = None
     header_row: int | None = None  # counted from 1
     pad_rows: bool = False
-    blank: Sequence[str] = ()  # words that mean a blank among numbers or dates
+    blank: Sequence[str] = ()  # [COL=]VALUE: a word, a number or a date that means a blank
     category: Sequence[str] = ()  # columns of codes
+    code: Sequence[str] = ()  # [COL=]NUMBER: a value that is no amount, and gets a flag of its own
 
     def __post_init__(self) -> None:
-        for name in ("blank", "category"):
-            value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(map(str, value)))
-        if codes := [word for word in self.blank if re.fullmatch(r"[-+]?[0-9]+([.,][0-9]*)?", word.strip())]:
-            # An export would take it for a number, and so score such rows differently.
-            raise GenmodelError(f"--blank takes a word, not a number: leave {codes[0]} in, or empty those cells")
+        for name in ("blank", "category", "code"):
+            object.__setattr__(self, name, _entries(getattr(self, name)))
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         mark = self.delimiter
@@ -50,10 +48,20 @@ class ReadOptions:
         except LookupError:
             raise GenmodelError(f"unknown --encoding {self.encoding!r}: try cp1252 or utf-16") from None
 
+    def for_target(self, target: str) -> Self:
+        """These options, under which a word that is blank among numbers is also blank in a target of words."""
+        return replace(self, blank=(*self.blank, *(f"{target}={word}" for word in self.blank if "=" not in word)))
+
+
+def _entries(given: Any) -> tuple[str, ...]:
+    """One value, several, or a mapping from columns to either."""
+    if isinstance(given, Mapping):
+        return tuple(f"{column}={value}" for column, values in given.items() for value in _entries(values))
+    return tuple(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else (str(given),)
+
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Give a click command the reading options, which reach it as one argument, `reading`."""
-    import click
 
     @functools.wraps(command)
     def gathered(*args: Any, **given: Any) -> Any:
@@ -68,7 +76,8 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
         click.option("--header-row", type=int, metavar="N", help="The line that holds the column names."),
         click.option("--pad-rows", is_flag=True, help="Take the cells that a short row lacks as blank."),
-        click.option("--blank", multiple=True, metavar="WORD", help="A word that means blank among numbers or dates."),
+        click.option("--blank", multiple=True, metavar="[COL=]VALUE", help="A word or a number that means blank."),
+        click.option("--code", multiple=True, metavar="[COL=]VALUE", help="A number that is a code, not an amount."),
         click.option("--category", multiple=True, metavar="COL", help="Read this column as a category."),
     ]
     return functools.reduce(lambda decorated, option: option(decorated), reversed(options), gathered)

@@ -108,9 +108,7 @@ def test_options_settle_cells():
     table = typed([*NUMBERS, "TBD", "later"], blank=["tbd", "later"])
     assert table.frame["x"].isna().sum() == 2
     assert conform({"x": ["tbd", "3"]}, table.columns)["x"].isna().tolist() == [True, False]
-    with pytest.raises(GenmodelError, match="a word, not a number"):
-        ReadOptions(blank="-999")
-    assert typed([3.0, 1.0, NAN], category="x").columns["x"] == Column("category", ("1", "3"))
+    assert typed([3.0, 1.0, NAN], category="x").columns["x"] == Column("category", ("1", "3"), notation="code")
     assert typed(["01/02/2024"], date_order="dmy").frame["x"][0] == datetime(2024, 2, 1)
 
 
@@ -137,22 +135,21 @@ def test_words_in_over_a_twentieth_make_a_category():
     ],
 )
 def test_categories(cells, levels):
-    assert typed(cells).columns["x"] == Column("category", levels)
+    assert typed(cells).columns["x"].levels == levels
 
 
-@pytest.mark.parametrize(
-    ("odd", "count", "note"),
-    [
-        ("SÃO PAULO", 2, "two levels"),
-        ("São Paulo.", 2, "two levels"),
-        ("São\xa0Paulo", 1, "an exported formula would not"),
-        ("Sa\u0303o Paulo", 1, "an exported formula would not"),
-    ],
-)
-def test_spellings_that_exports_tell_apart_are_noted(odd, count, note):
+@pytest.mark.parametrize("odd", ["SÃO PAULO", "São Paulo."])
+def test_levels_that_are_merely_alike_stay_apart_with_a_note(odd):
     table = typed(["São Paulo", "São Paulo", odd])
-    assert len(table.columns["x"].levels) == count
-    assert note in table.notes[0]
+    assert len(table.columns["x"].levels) == 2
+    assert "two levels" in table.notes[0]
+
+
+@pytest.mark.parametrize("odd", ["São\xa0Paulo", "Sa\u0303o Paulo"])
+def test_a_look_alike_spelling_is_remembered_as_long_as_its_level(odd):
+    column = typed(["São Paulo", "São Paulo", odd, "Rio"]).columns["x"]
+    assert (column.levels, column.spellings) == (("Rio", "São Paulo"), (odd,))
+    assert column.keeping(["Rio"]).spellings == ()
 
 
 @pytest.mark.parametrize(
