@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from genmodel import Formula
 from genmodel.formula import PRIMITIVES, Clause
-from genmodel.formula.tree import call, column, constant, member, missing, steps
+from genmodel.formula.tree import call, coded, column, constant, member, missing, steps
 
 ROWS = pd.DataFrame(
     {
@@ -33,6 +33,7 @@ _leaves = st.one_of(
     st.sampled_from(["a", "rate `%`"]).map(column),
     _numbers.map(constant),
     st.sampled_from(list(ROWS)).map(missing),
+    st.builds(coded, st.sampled_from(["a", "rate `%`"]), _numbers),
     st.lists(st.sampled_from(["a", "B", 'it\'s "x"', "größe"]), min_size=1, max_size=3).map(lambda v: member("max", v)),
 )
 
@@ -53,9 +54,10 @@ def formulas(draw):
         if node.op == "in" and draw(st.booleans()):
             clauses[column("max")] = Clause(fill=draw(st.sampled_from(["", "b"])))
         elif (node.op == "column" and draw(st.integers(0, 3))) or (node.args and not draw(st.integers(0, 9))):
-            clauses[node] = Clause(
-                fill=float(draw(_numbers)), held=tuple(sorted(map(float, draw(st.tuples(_numbers, _numbers)))))
-            )
+            low, high = sorted(map(float, draw(st.tuples(_numbers, _numbers))))
+            held = draw(st.sampled_from([(low, high), (low, high), (low, math.inf), (-math.inf, high)]))
+            codes = () if node.args else tuple(map(float, draw(st.lists(_numbers, max_size=2))))
+            clauses[node] = Clause(fill=float(draw(_numbers)), held=held, codes=codes)
     return Formula(tree, clauses)
 
 
@@ -73,6 +75,8 @@ def reference(formula, row):
             return cell(node.value)
         if node.op == "missing":
             return float(cell(node.value) is None)
+        if node.op == "is":
+            return float(cell(node.column) == node.value[1])
         if node.op == "in":
             level = cell("max") or formula.clauses.get(column("max"), Clause()).fill
             return None if level is None else float(fold(level) in map(fold, node.value[1]))
@@ -85,7 +89,7 @@ def reference(formula, row):
 
     def held(node):
         clause, result = formula.clauses.get(node, Clause()), bare(node)
-        result = clause.fill if result is None else result
+        result = clause.fill if result is None or result in clause.codes else result
         return min(max(result, clause.held[0]), clause.held[1]) if clause.held and result is not None else result
 
     return math.nan if (score := held(formula.tree)) is None else score

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from genmodel.formula import Formula, Node, printing, sums
+from genmodel.formula import PRIMITIVES, Formula, Node, printing, sums
 from genmodel.formula.tree import CONSTANT
 
 SIGNS = {"-": "−", "neg": "−", "*": "×", "/": "÷", ">=": "≥", "<=": "≤", "!=": "≠"}
@@ -31,7 +31,7 @@ def boxes(node: Node, depth: int = 0) -> Box:
     if len(factors) > 2 and factors[0].op == CONSTANT:
         return Box(f"{boxes(factors[0]).label} ×", tuple(boxes(factor, depth + 1) for factor in factors[1:]))
     children = tuple(boxes(arg, depth + 1) for arg in node.args)
-    sign = SIGNS.get(node.op, node.op)
+    sign = SIGNS.get(node.op, PRIMITIVES[node.op].name)
     if len(children) == 2 and children[0].constant != children[1].constant:
         first, second = (child.label if child.constant else "·" for child in children)
         label = f"{sign}({first}, {second})" if sign.isidentifier() else f"{first} {sign} {second}".strip("· ")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from math import comb
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,8 @@ from genmodel.errors import GenmodelError
 from genmodel.formula import Formula, Node, printing, sums
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import CONSTANT, columns_of
+from genmodel.record.model import ModelRecord
 from genmodel.record.summaries import as_dates, cells_of
-
-if TYPE_CHECKING:
-    from genmodel.record.model import ModelRecord
 
 MOST_EXACT = 10  # columns in one term; beyond it, orders of entry are sampled
 _ORDERS = 32

@@ -2,21 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import sympy
 
 from genmodel.errors import GenmodelError, GenmodelWarning
-from genmodel.formula import parsing, printing, sums
+from genmodel.formula import custom, parsing, printing, sums
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import CODE, COLUMN, MEMBER, MISSING, Node, column, columns_of, steps
-
-if TYPE_CHECKING:
-    import sympy
+lazy from genmodel.formula.latex import document as latex_document
+lazy from genmodel.formula.simplify import simplify_formula
+lazy from genmodel.formula.symbolic import to_sympy
 
 
 class Formula:
@@ -37,11 +37,12 @@ class Formula:
         for node in nodes:
             if node.op == CODE and kept.get(column(node.value[0]), Clause()).origin:
                 raise GenmodelError(f"the formula tests column {node.column!r} for a code, but it holds dates")
-        self._tree, self._clauses = tree, MappingProxyType(kept)
+        self._tree, self._clauses = tree, frozendict(kept)
 
     @classmethod
-    def parse(cls, text: str) -> Formula:
-        tree, clauses = parsing.parse(text)
+    def parse(cls, text: str, definitions: Mapping[str, custom.Definition] = frozendict()) -> Formula:
+        """`definitions` are of functions that need not be registered."""
+        tree, clauses = parsing.parse(text, custom.operators(definitions))
         formula = cls(tree, clauses)
         if unused := [subject for subject in clauses if subject not in formula.clauses]:
             raise GenmodelError(f"a clause is about {printing.show(unused[0])}, which is not a part of the formula")
@@ -98,14 +99,10 @@ class Formula:
 
     def simplify(self) -> Formula:
         """An equal formula, to rounding error, that is no larger."""
-        from genmodel.formula.simplify import simplify_formula
-
         return Formula(*simplify_formula(self._tree, self._clauses))
 
     def to_sympy(self, bare: bool = False) -> sympy.Expr:
         """A SymPy expression; if `bare`, without fills, caps and guards."""
-        from genmodel.formula.symbolic import to_sympy
-
         return to_sympy(self._tree, self._clauses, bare)
 
     @cached_property
@@ -123,9 +120,7 @@ class Formula:
         return f"Formula.parse({self._text!r})"
 
     def _repr_latex_(self) -> str:
-        from genmodel.export.latex import latex  # for notebooks alone, so formulas stand without the exports
-
-        return f"$\\displaystyle {latex(self)}$"
+        return f"$\\displaystyle {latex_document(self._tree, self._clauses)}$"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Formula) and self._tree == other._tree and self._clauses == other._clauses
@@ -134,7 +129,7 @@ class Formula:
         return hash(self._tree)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Formula.parse, (self._text,)
+        return Formula.parse, (self._text, custom.definitions(self._tree))
 
 
 def _check(subject: Node, clause: Clause, category: bool) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import date
 from typing import Any, NamedTuple, NoReturn
 
@@ -42,16 +43,16 @@ class _Open(NamedTuple):
     base: int
 
 
-def parse(text: str) -> tuple[Node, dict[Node, Clause]]:
-    """Read `[score =] expression [where clause; clause...]`."""
+def parse(text: str, operators: Mapping[str, str] = frozendict()) -> tuple[Node, dict[Node, Clause]]:
+    """Read `[score =] expression [where clause; clause...]`. `operators` gives the `op` of functions, before the table."""
     if len(text) > MAX_LENGTH:
         raise GenmodelError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
-    return _Parser(text).formula()
+    return _Parser(text, operators).formula()
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text, self.nodes = text, 0
+    def __init__(self, text: str, operators: Mapping[str, str]) -> None:
+        self.text, self.operators, self.nodes = text, operators, 0
         self.clauses: dict[Node, Clause] = {}
         self.token = self._scan(0)
 
@@ -147,7 +148,8 @@ class _Parser:
         given = len(operands) - bracket.base
         wanted = PRIMITIVES[bracket.function].arity if bracket.function else 1
         if given != wanted:
-            raise GenmodelError(f"{bracket.function or 'a bracket'} takes {wanted} argument(s), not {given}")
+            name = PRIMITIVES[bracket.function].name if bracket.function else "a bracket"
+            raise GenmodelError(f"{name} takes {wanted} argument(s), not {given}")
         if bracket.function:
             self._apply(bracket.function, operands)
 
@@ -155,11 +157,11 @@ class _Parser:
         name = self.token.text
         if self.token.kind != "word" or name == "missing" or self._peek()[:2] != ("sign", "("):
             return None
-        if name not in PRIMITIVES:
+        if name not in PRIMITIVES and name not in self.operators:
             raise GenmodelError(f"unknown function {name}: if it is your own primitive, genmodel.register it first")
         self._advance()
         self._advance()
-        return name
+        return self.operators.get(name, name)
 
     def _leaf(self) -> Node:
         self._count()

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from genmodel.errors import GenmodelError
-from genmodel.formula import shapes, spelling
+from genmodel.formula import shapes, templates
 from genmodel.formula.shapes import Interval
-from genmodel.formula.spelling import HUGE, TINY
+from genmodel.formula.templates import HUGE, TINY
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT
 
 # How tightly each written form binds.
 COMPARISON, SUM, PRODUCT, NEGATION, POWER, ATOM = range(1, 7)
@@ -60,22 +61,22 @@ def _comparison(name: str, test: np.ufunc, direction: tuple[int, int], **signs: 
 
     return Primitive(
         name, 2, function, 1.2, direction, lambda y, a, b: (0, 0), lambda a, b: (0, 1), COMPARISON,
-        spelling.relation(name, **signs),
+        templates.relation(name, **signs),
     )  # fmt: skip
 
 
 _TABLE = (
     Primitive(
         "+", 2, np.add, 1.0, (1, 1), lambda y, a, b: (1, 1), precedence=SUM,
-        spellings=spelling.operator("{0} + {1}", lambda _, a, b: a + b, overflow=f"abs(a / 2 + b / 2) > {HUGE / 2}"),
+        spellings=templates.operator("{0} + {1}", lambda _, a, b: a + b, overflow=f"abs(a / 2 + b / 2) > {HUGE / 2}"),
     ),
     Primitive(
         "-", 2, np.subtract, 1.0, (1, -1), lambda y, a, b: (1, -1), precedence=SUM,
-        spellings=spelling.operator("{0} - {1}", lambda _, a, b: a - b, overflow=f"abs(a / 2 - b / 2) > {HUGE / 2}"),
+        spellings=templates.operator("{0} - {1}", lambda _, a, b: a - b, overflow=f"abs(a / 2 - b / 2) > {HUGE / 2}"),
     ),
     Primitive(
         "*", 2, np.multiply, 1.2, shapes.product_direction, lambda y, a, b: (b, a), shapes.product, PRODUCT,
-        spelling.operator(
+        templates.operator(
             "{0} * {1}", lambda _, a, b: a * b, latex=r"{0} \cdot {1}", overflow=f"abs(b) > {HUGE} / max(abs(a), 1)",
             underflow=f"abs(b) < {TINY} / min(max(abs(a), {TINY}), 1)",
         ),
@@ -83,7 +84,7 @@ _TABLE = (
     Primitive(
         "/", 2, _divide, 1.2, shapes.ratio_direction,
         lambda y, a, b: (inverse := _divide(b != 0, b) * (b != 0), -y * inverse), shapes.ratio, PRODUCT,
-        spelling.operator(
+        templates.operator(
             "{0} / {1}", lambda _, a, b: a / b, latex=r"\frac{{0}}{{1}}", cases={"b = 0": 1},
             overflow=f"abs(a) > {HUGE} * min(abs(b), 1)", underflow=f"abs(a) < {TINY} * max(abs(b), 1)",
         ),
@@ -91,24 +92,24 @@ _TABLE = (
     Primitive(
         "^", 2, np.power, 1.2, shapes.power_direction,
         lambda y, a, b: (b * y / (safe := a + (a == 0)), y * np.log(np.abs(safe))), shapes.power, POWER,
-        spelling.operator(
+        templates.operator(
             "POWER({0}, {1})", lambda _, a, b: a**b, sas="{0} ** {1}", python="math.pow({0}, {1})", c="pow({0}, {1})",
             latex="{{0}}^{{1}}", keeps_blanks=False,
             cases={"b = 0": 1, "a = 0 and b < 0": None, "a < 0 and b != int(b)": None},
-            overflow=f"{spelling.LOG_POWER} > 709.782712893", underflow=f"{spelling.LOG_POWER} < -707",
+            overflow=f"{templates.LOG_POWER} > 709.782712893", underflow=f"{templates.LOG_POWER} < -707",
         ),
     ),
     Primitive(
         "neg", 1, np.negative, 0.5, (-1,), lambda y, a: (-1,), precedence=NEGATION,
-        spellings=spelling.operator("-{0}", lambda _, a: -a),
+        spellings=templates.operator("-{0}", lambda _, a: -a),
     ),
     Primitive(
         "min", 2, np.minimum, 1.2, (1, 1), lambda y, a, b: (first := a < b, ~first),
-        spellings=spelling.extreme("min", sql="LEAST"),
+        spellings=templates.extreme("min", sql="LEAST"),
     ),
     Primitive(
         "max", 2, np.maximum, 1.2, (1, 1), lambda y, a, b: (first := a > b, ~first),
-        spellings=spelling.extreme("max", sql="GREATEST"),
+        spellings=templates.extreme("max", sql="GREATEST"),
     ),
     _comparison(">", np.greater, (1, -1)),
     _comparison(">=", np.greater_equal, (1, -1), latex=r"\geq"),
@@ -118,43 +119,43 @@ _TABLE = (
     _comparison("!=", np.not_equal, (0, 0), sql="<>", excel="<>", sas="ne", latex=r"\neq"),
     Primitive(
         "abs", 1, np.abs, 1.2, shapes.even_direction, lambda y, a: (np.sign(a),), shapes.magnitude,
-        spellings=spelling.function(
+        spellings=templates.function(
             "abs", python="abs({0})", c="fabs({0})", latex=r"\left|{0}\right|", sympy=lambda _, a: abs(a)
         ),
     ),
     Primitive(
         "sqrt", 1, np.sqrt, 1.0, (1,), lambda y, a: (0.5 / (y + (y == 0)),),
-        spellings=spelling.function("sqrt", latex=r"\sqrt{{0}}", cases={"a < 0": None}),
+        spellings=templates.function("sqrt", latex=r"\sqrt{{0}}", cases={"a < 0": None}),
     ),
     Primitive(
         "log", 1, np.log, 1.0, (1,), lambda y, a: (1 / a,),
-        spellings=spelling.function(
+        spellings=templates.function(
             "log", sql="LN({0})", tsql="LOG({0})", excel="LN({0})", latex=r"\ln\left({0}\right)", cases={"a <= 0": None}
         ),
     ),
     Primitive(
         "log1p", 1, _log1p, 1.0, (1,), lambda y, a: (1 / (1 + a),),
-        spellings={**spelling.LOG1P, "cases": {"a <= -1": None}},
+        spellings={**templates.LOG1P, "cases": {"a <= -1": None}},
     ),
     Primitive(
         "exp", 1, np.exp, 2.0, (1,), lambda y, a: (y,),
-        spellings=spelling.function("exp", overflow="a > 709.782712893", underflow="a < -707"),
+        spellings=templates.function("exp", overflow="a > 709.782712893", underflow="a < -707"),
     ),
-    Primitive("sin", 1, np.sin, 4.0, None, lambda y, a: (np.cos(a),), shapes.wave, spellings=spelling.function("sin")),
-    Primitive("cos", 1, np.cos, 4.0, None, lambda y, a: (-np.sin(a),), shapes.wave, spellings=spelling.function("cos")),
+    Primitive("sin", 1, np.sin, 4.0, None, lambda y, a: (np.cos(a),), shapes.wave, spellings=templates.function("sin")),
+    Primitive("cos", 1, np.cos, 4.0, None, lambda y, a: (-np.sin(a),), shapes.wave, spellings=templates.function("cos")),
     Primitive(
         "tanh", 1, np.tanh, 2.0, (1,), lambda y, a: (1 - y * y,),
-        spellings=spelling.function("tanh", mysql=spelling.TANH_BY_EXP, tsql=spelling.TANH_BY_EXP),
+        spellings=templates.function("tanh", mysql=templates.TANH_BY_EXP, tsql=templates.TANH_BY_EXP),
     ),
     Primitive(
         "asin", 1, np.arcsin, 4.0, (1,), lambda y, a: (1 / np.sqrt(1 - a * a),),
-        spellings=spelling.function(
+        spellings=templates.function(
             "asin", sas="arsin({0})", latex=r"\arcsin\left({0}\right)", cases={"abs(a) > 1": None}
         ),
     ),
     Primitive(
         "int", 1, np.trunc, 4.0, (1,), lambda y, a: (0,),
-        spellings=spelling.function(
+        spellings=templates.function(
             "trunc", mysql="TRUNCATE({0}, 0)", spark="{0} - {0} % 1", tsql="ROUND({0}, 0, 1)", sas="intz({0})",
             python="math.modf({0})[1]", latex=r"\mathrm{int}\left({0}\right)",
             sympy=lambda sympy, a: sympy.sign(a) * sympy.floor(abs(a)),
@@ -164,24 +165,41 @@ _TABLE = (
     Primitive(
         "ssqrt", 1, lambda a: np.copysign(np.sqrt(np.abs(a)), a), 1.5, (1,),
         lambda y, a: (0.5 / (np.abs(y) + (y == 0)),),
-        spellings=spelling.odd("ssqrt", spelling.function("sqrt")),
+        spellings=templates.odd("ssqrt", templates.function("sqrt")),
     ),
     Primitive(
         "slog", 1, lambda a: np.copysign(_log1p(np.abs(a)), a), 1.5, (1,), lambda y, a: (1 / (1 + np.abs(a)),),
-        spellings=spelling.odd("slog", spelling.LOG1P),
+        spellings=templates.odd("slog", templates.LOG1P),
     ),
 )  # fmt: skip
 
-PRIMITIVES: dict[str, Primitive] = {primitive.name: primitive for primitive in _TABLE}
+
+class Defined(str):
+    """An `op` that brings its own primitive, as from a model file. It never enters the table, so it cannot clash."""
+
+    primitive: Primitive
+
+
+class _Table(dict[str, Primitive]):
+    def __missing__(self, op: str) -> Primitive:
+        if not isinstance(op, Defined):
+            raise KeyError(op)
+        return op.primitive
+
+
+PRIMITIVES: dict[str, Primitive] = _Table({primitive.name: primitive for primitive in _TABLE})
 BUILT_IN = frozenset(PRIMITIVES)
 
 
 def register(primitive: Primitive) -> Primitive:
     """Add a function of your own to the table, for parsing, scoring, the search and the exports."""
-    name = primitive.name
-    if not (name.isascii() and name.isidentifier()) or name in BUILT_IN | KEYWORDS | {"constant", "column", "is"}:
-        raise GenmodelError(f"a primitive cannot be named {name!r}: use a plain identifier that is not built in")
-    if primitive.arity < 1:
-        raise GenmodelError(f"the primitive {name} needs at least one argument")
-    PRIMITIVES[name] = primitive
+    require_valid(primitive.name, primitive.arity)
+    PRIMITIVES[primitive.name] = primitive
     return primitive
+
+
+def require_valid(name: str, arity: int) -> None:
+    if not (name.isascii() and name.isidentifier()) or name in BUILT_IN | KEYWORDS | {CONSTANT, COLUMN, CODE}:
+        raise GenmodelError(f"a primitive cannot be named {name!r}: use a plain identifier that is not built in")
+    if arity < 1:
+        raise GenmodelError(f"the primitive {name} needs at least one argument")

@@ -17,7 +17,7 @@ from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.evaluation import Program
 from genmodel.formula.primitives import COMPARISON, PRIMITIVES
 from genmodel.formula.sums import summands
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, Node, call, column, member, missing, steps
+from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MISSING, Node, call, coded, column, member, missing, steps
 
 _A, _B = column("a"), column("b")
 _BY_SIGN = ("int", "ssqrt", "slog")
@@ -56,11 +56,15 @@ def _plain(arg: Any) -> float | str:
 fill = _function("fill", lambda a, value: _evaluate(_A, a, clause=Clause(fill=float(value))))
 is_missing = _function("is_missing", lambda a: _evaluate(missing("a"), a))
 one_of = _function("one_of", lambda a, *levels: _evaluate(member("a", levels), a))
+is_code = _function("is_code", lambda a, code: _evaluate(coded("a", code), a))
+without_codes = _function("without_codes", lambda a, *codes: np.where(np.isin(a, codes), np.nan, a))
 days_since = _function("days_since", lambda a, day: _evaluate(_A, a, clause=Clause(origin=date.fromisoformat(day))))
 primitive = _function("primitive", lambda op, *args: _evaluate(call(op, *(_A, _B)[: len(args)]), *args))
 
 # What `sympy.sympify(text, locals=NAMES)` needs to read an export.
-NAMES = {item.__name__: item for item in (Text, fill, is_missing, one_of, days_since, primitive)}
+NAMES = {
+    item.__name__: item for item in (Text, fill, is_missing, one_of, is_code, without_codes, days_since, primitive)
+}
 
 
 def to_sympy(tree: Node, clauses: Clauses, bare: bool = False) -> sympy.Expr:
@@ -102,10 +106,12 @@ def _number(value: float) -> sympy.Expr:
 def _leaf(node: Node, clauses: Clauses, bare: bool) -> sympy.Expr:
     if node.op == CONSTANT:
         return _number(node.value)
-    name = node.value[0] if node.op == MEMBER else node.value
+    name = str(node.column)
     symbol, clause = sympy.Symbol(name, real=True), clauses.get(column(name), Clause())
     if node.op == MISSING:
         return is_missing(symbol)
+    if node.op == CODE:
+        return is_code(symbol, _number(node.value[1]))
     if node.op == COLUMN:
         return days_since(symbol, Text(clause.origin.isoformat())) if clause.origin else symbol
     test = one_of(symbol, *map(Text, node.value[1]))
@@ -135,9 +141,11 @@ def _apply(op: str, args: list[Any], safe: bool) -> sympy.Expr:
 
 
 def _filled_and_held(value: sympy.Expr, clause: Clause) -> sympy.Expr:
+    if clause.codes:
+        value = without_codes(value, *map(_number, clause.codes))
     if isinstance(clause.fill, float | int):
         value = fill(value, _number(clause.fill))
-    if clause.held:
-        low, high = map(_number, clause.held)
-        value = _apply("min", [_apply("max", [value, low], True), high], True)
+    for op, bound in zip(("max", "min"), clause.held or ()):
+        if math.isfinite(bound):
+            value = _apply(op, [value, _number(bound)], True)
     return value

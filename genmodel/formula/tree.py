@@ -57,9 +57,7 @@ class Node:
         return Node, (self.op, self.args, self.value)  # the hash differs between processes
 
     def __repr__(self) -> str:
-        from genmodel.formula.printing import show
-
-        return f"<{show(self)}>"
+        return fold(self, lambda node, args: f"{node.op}({', '.join(args) if args else repr(node.value)})")
 
     @property
     def column(self) -> str | None:

@@ -1,64 +1,57 @@
 """A formula typeset in HTML. Unlike MathML, it wraps, so a long term is never cut off on paper."""
 
-from markupsafe import Markup
+import math
+from collections.abc import Sequence
+from typing import ClassVar
+
+from markupsafe import Markup, escape
 
 from genmodel.explain.outline import SIGNS
-from genmodel.formula import PRIMITIVES, Node, printing, sums
-from genmodel.formula.primitives import ATOM, COMPARISON, NEGATION, POWER, PRODUCT, SUM
-from genmodel.formula.tree import COLUMN, CONSTANT, MEMBER, MISSING, fold
+from genmodel.formula import Node, Primitive, printing, rendering, sums
+from genmodel.formula.primitives import ATOM, NEGATION, POWER, PRODUCT
+from genmodel.formula.rendering import Piece
 
 _MOST_LEVELS = 8
-# Forms that set their arguments apart by layout, with how tightly the result binds.
-_LAID_OUT = {
-    "/": (Markup('<span class="fraction"><span>{}</span><span>{}</span></span>'), POWER),
-    "sqrt": (Markup('√<span class="radicand">{}</span>'), POWER),
-    "abs": (Markup("|{}|"), ATOM),
+_FORMS = {
+    "/": '<span class="fraction"><span>{}</span><span>{}</span></span>',
+    "^": "{}<sup>{}</sup>",
+    "sqrt": '√<span class="radicand">{}</span>',
+    "abs": "|{}|",
+    "neg": "−{}",
 }
 
-Piece = tuple[Markup, int]  # markup, and how tightly it binds
+
+class _Html(rendering.Notation):
+    """Every name and level is escaped as it enters, so the pieces are safe markup."""
+
+    minus = "−"
+    laid_out: ClassVar = {"/": ((0, 0), POWER), "^": ((ATOM, 0), POWER), "sqrt": ((0,), POWER)}
+
+    def constant(self, value: float) -> Piece:
+        digits, _, exponent = printing.number(value).replace("-", "−").partition("e")
+        if exponent:
+            return f"{digits}×10<sup>{exponent}</sup>", PRODUCT
+        return "π" if value == math.pi else digits, NEGATION if value < 0 else ATOM
+
+    def column(self, name: str) -> str:
+        return f"<var>{escape(name)}</var>"
+
+    def membership(self, column: str, levels: Sequence[str]) -> str:
+        listed = ", ".join(f"“{escape(level)}”" for level in levels[:_MOST_LEVELS])
+        listed += f" and {len(levels) - _MOST_LEVELS:,} more" if len(levels) > _MOST_LEVELS else ""
+        return f"{column} = {listed}" if len(levels) == 1 else f"{column} ∈ {{{listed}}}"
+
+    def operation(self, primitive: Primitive, args: list[str]) -> str:
+        name = primitive.name
+        if name in _FORMS:
+            return _FORMS[name].format(*args)
+        if primitive.precedence == ATOM:
+            return f"{escape(name)}({', '.join(args)})"
+        return f" {escape(SIGNS.get(name, name))}&nbsp;".join(args)
 
 
 def lines(tree: Node) -> list[tuple[str, Markup]]:
-    """A sign and the markup of each part of a sum, or of the sum inside `exp`."""
-    (_, first), *rest = sums.summands(tree.args[0] if sums.split(tree).exponential else tree)
-    head = _bracket(fold(first, _piece), SUM if rest else 0)
-    return [("", head), *(("+" if sign > 0 else "−", _bracket(fold(part, _piece), PRODUCT)) for sign, part in rest)]
-
-
-def _bracket(piece: Piece, needed: int) -> Markup:
-    return piece[0] if piece[1] >= needed else Markup("({})").format(piece[0])
-
-
-def _leaf(node: Node) -> Piece:
-    if node.op == CONSTANT:
-        digits, _, exponent = printing.show(node).replace("-", "−").replace("pi", "π").partition("e")
-        if exponent:
-            return Markup("{}×10<sup>{}</sup>").format(digits, exponent), PRODUCT
-        return Markup("{}").format(digits), NEGATION if node.value < 0 else ATOM
-    name = Markup("<var>{}</var>").format(node.column)
-    if node.op in (COLUMN, MISSING):
-        return name if node.op == COLUMN else Markup("missing({})").format(name), ATOM
-    assert node.op == MEMBER
-    levels = node.value[1]
-    listed = ", ".join(f"“{level}”" for level in levels[:_MOST_LEVELS])
-    listed += f" and {len(levels) - _MOST_LEVELS:,} more" if len(levels) > _MOST_LEVELS else ""
-    return Markup("{} = {}" if len(levels) == 1 else "{} ∈ {{{}}}").format(name, listed), COMPARISON
-
-
-def _piece(node: Node, args: list[Piece]) -> Piece:
-    if not args:
-        return _leaf(node)
-    if node.op == printing.NOTED:
-        return Markup('({}<span class="cap">: {}</span>)').format(args[0][0], printing.clause_text(node.value)), ATOM
-    bare, precedence = [markup for markup, _ in args], PRIMITIVES[node.op].precedence
-    if node.op in _LAID_OUT:
-        form, precedence = _LAID_OUT[node.op]
-        return form.format(*bare), precedence
-    if precedence == ATOM:
-        return Markup("{}({})").format(node.op, Markup(", ").join(bare)), ATOM
-    if precedence == POWER:
-        return Markup("{}<sup>{}</sup>").format(_bracket(args[0], ATOM), bare[1]), POWER
-    if precedence == NEGATION:
-        return "−" + _bracket(args[0], POWER), NEGATION
-    left, right = _bracket(args[0], precedence + (precedence == COMPARISON)), _bracket(args[1], precedence + 1)
-    return Markup("{} {}&nbsp;{}").format(left, SIGNS.get(node.op, node.op), right), precedence
+    """The leading sign and the markup of each of the `rendering.lines` of a sum, or of the sum inside `exp`."""
+    grouped = rendering.lines(tree.args[0] if sums.split(tree).exponential else tree)
+    first, *rest = map(" ".join, _Html().signed(grouped))
+    return [("", Markup(first)), *((line[0], Markup(line[2:])) for line in rest)]

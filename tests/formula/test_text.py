@@ -38,17 +38,19 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(formula):
 
 
 @pytest.mark.parametrize(
-    ("listed", "printed"),
+    ("inline", "printed"),
     [
-        ("1 + 2 * (a / b) where a / b: blank is 1, held to 0..3", "1 + 2 * (a / b: blank is 1, held to 0..3)"),
-        ("a + b - 1 where a + b: held to -1..2", "(a + b: held to -1..2) - 1"),
-        ("-log(a * b) where a * b: held to 1..2; log(a * b): blank is 0", "-(log((a * b: held to 1..2)): blank is 0)"),
+        (
+            "1 + 2 * (a / b: blank is 1, held to 0..3)",
+            "score = 1 + 2 * (a / b)\nwhere   a / b: blank is 1, held to 0..3",
+        ),
+        ("(a + b: held to -1..2) - 1", "score = a + b - 1\nwhere   a + b: held to -1..2"),
         ("(a: blank is 1) * b", "score = a * b\nwhere   a: blank is 1"),
-        ("(a * b: held to 0..1) + sin(a * b)", "score = a * b + sin(a * b)\nwhere   a * b: held to 0..1"),
+        ("(a * b: at most 1) + sin(a * b)", "score = a * b + sin(a * b)\nwhere   a * b: at most 1"),
     ],
 )
-def test_a_part_that_occurs_once_has_its_clause_beside_it(listed, printed):
-    formula = Formula.parse(listed)
+def test_a_clause_beside_its_part_is_printed_in_the_footer(inline, printed):
+    formula = Formula.parse(inline)
     assert (str(formula), Formula.parse(printed)) == (printed, formula)
 
 
@@ -87,7 +89,7 @@ def test_proved_bounds_and_directions_hold(formula):
     scores = formula.evaluate(ROWS)
     assert reach == ANYTHING or np.all((scores >= low - 1e-9 * abs(low)) & (scores <= high + 1e-9 * abs(high)))
     if reach != ANYTHING and (way := intervals.direction(formula.tree, "a", formula.clauses)) is not None:
-        rows = ROWS.dropna(subset="a")
+        rows = ROWS.dropna(subset="a").eval("a = a + 0.01")  # no value is then a code
         change = formula.evaluate(rows.assign(a=rows.a + 0.7)) - formula.evaluate(rows)
         assert np.all(way * change >= -1e-9) if way else not change.any()
 
@@ -135,6 +137,22 @@ def test_clauses():
     assert value("d where d: days since 2024-01-01", d="2024-01-03 12:00") == 2.5
 
 
+def test_a_code_has_its_own_flag_and_takes_the_fill():
+    text = "x + 10 * (x is -98) + 100 * missing(x) where x: blank or 96 or -98 is 1, held to 0..13"
+    assert Formula.parse(text)({"x": [2, 96, -98, None, 97]}).tolist() == [2, 1, 11, 101, 13]
+    assert [str(term) for term in Formula.parse(text).terms][1:] == ["x is -98", "missing(x)"]
+
+
+def test_a_range_can_be_open_at_one_end():
+    formula = Formula.parse("x - 5 where x: at most 1000; score: at least 0")
+    assert formula({"x": [-1e9, 7, 1e9]}).tolist() == [0, 2, 995]
+
+
+def test_the_words_of_clauses_are_still_names():
+    formula = Formula.parse("is * or + at - (is is 3) where or: blank or 2 is 5")
+    assert (formula.expression, formula({"is": 3, "or": 2, "at": 1})) == ("is * or + at - (is is 3)", 15)
+
+
 def test_size_counts_nodes_but_not_clauses():
     assert Formula.parse('1 + 2 * x + 3 * (c in ("a", "b")) where x: blank is 1, held to 0..2').size == 12
 
@@ -164,6 +182,12 @@ def test_depth():
         ("log(a * b: held to 1..2)", "brackets of its own"),
         ("(a, b: held to 1..2)", "takes 1"),
         ("a where a: held to 2..1", "lower bound"),
+        ('(a is 1) + (a = "x")', "both as a number and as a category"),
+        ("a + b is 9", "lone column"),
+        ("a is 9 + b", "brackets around"),
+        ("a / b where a / b: blank or 9 is 0", "only a column of numbers"),
+        ("(d is 9) where d: days since 2020-01-01", "holds dates"),
+        ("a where a: at least 0, at most 1", "each at most once"),
         ('a + (a = "x")', "both as a number and as a category"),
     ],
 )
