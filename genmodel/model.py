@@ -23,7 +23,7 @@ class Model(ModelRecord):
     """A `source` is a DataFrame, a file's path, an array, or a mapping from column names to columns or to cells."""
 
     def score(self, source: Any, options: ReadOptions | None = None) -> np.ndarray:
-        """The formula's value for each row. New categories and blank scores are counted in warnings."""
+        """The formula's value for each row. New categories, values far out of range and blank scores are warned of."""
         return frames.score(self, source, options)
 
     def probability(self, source: Any, options: ReadOptions | None = None) -> np.ndarray:

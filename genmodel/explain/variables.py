@@ -10,7 +10,8 @@ from genmodel import measure
 from genmodel.formula import Formula
 from genmodel.formula.cells import level_key
 from genmodel.formula.tree import MEMBER, walk
-from genmodel.record.summaries import as_dates, as_numbers, cells_of, quantiles, sample
+from genmodel.record.summaries import RARE_LEVEL, as_dates, as_numbers, cells_of, quantiles, sample
+from genmodel.table.privacy import is_rare
 
 MOST_LEVELS = 8
 _SHUFFLED_ROWS = 20_000  # a larger table is sampled; a smaller one is shuffled several times over
@@ -57,7 +58,7 @@ def effect(
     """Partial dependence: the mean score, through `link`, if every row had each of a column's values in turn.
 
     A number or date runs from its 1st to its 99th percentile. A category gets the levels that the formula names and
-    the commonest of the others. A last, blank value is added if the column has blanks.
+    the commonest of the others, but no rare one by name. A last, blank value is added if the column has blanks.
     """
     rows = sample(len(frame), _SHUFFLED_ROWS, weights)
     chances = None if weights is None else weights[rows] / weights[rows].sum()
@@ -76,9 +77,13 @@ def _grid(formula: Formula, name: str, cells: pd.Series, weights: np.ndarray | N
     if isinstance(cells.dtype, pd.CategoricalDtype):
         tests = [node for node in walk(formula.tree) if node.op == MEMBER and node.column == name]
         named = {level_key(level) for node in tests for level in node.value[1]}
-        seen = [level for level, count in cells.value_counts().items() if count]
-        others = [level for level in seen if level_key(level) not in named]
-        others = others[: max(MOST_LEVELS - len(named), 1)]
+        counts = cells.value_counts()
+        seen = [level for level, count in counts.items() if count]
+        rare = set(counts.index[is_rare(counts)])
+        others = [level for level in seen if level_key(level) not in named and level not in rare]
+        others = others[: max(MOST_LEVELS - len(named), 1)] or [RARE_LEVEL] * any(
+            level_key(level) not in named for level in seen
+        )
         grid = pd.Series([level for level in seen if level_key(level) in named] + others, dtype="category")
     elif filled.any():
         numbers = as_numbers(cells)[filled].astype(float)

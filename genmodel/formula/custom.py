@@ -55,7 +55,7 @@ def export_note(names: Iterable[str]) -> str | None:
 
 
 class Carried:
-    """Registered primitives, to go in a pickle: unpickling this registers them. Put it before anything that uses them."""
+    """Primitives to go in a pickle, before anything that uses them: unpickling this registers them."""
 
     def __init__(self, names: Iterable[str]) -> None:
         found = {name: PRIMITIVES[name] for name in names if name in PRIMITIVES and name not in BUILT_IN}

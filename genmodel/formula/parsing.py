@@ -44,7 +44,7 @@ class _Open(NamedTuple):
 
 
 def parse(text: str, operators: Mapping[str, str] = frozendict()) -> tuple[Node, dict[Node, Clause]]:
-    """Read `[score =] expression [where clause; clause...]`. `operators` gives the `op` of functions, before the table."""
+    """Read `[score =] expression [where clause; clause...]`. `operators` maps names of functions to their `op`."""
     if len(text) > MAX_LENGTH:
         raise GenmodelError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
     return _Parser(text, operators).formula()

@@ -130,7 +130,8 @@ _TABLE = (
     Primitive(
         "log", 1, np.log, 1.0, (1,), lambda y, a: (1 / a,),
         spellings=templates.function(
-            "log", sql="LN({0})", tsql="LOG({0})", excel="LN({0})", latex=r"\ln\left({0}\right)", cases={"a <= 0": None}
+            "log", sql="LN({0})", tsql="LOG({0})", excel="LN({0})", latex=r"\ln\left({0}\right)",
+            cases={"a <= 0": None},
         ),
     ),
     Primitive(

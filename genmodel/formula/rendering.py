@@ -72,7 +72,7 @@ class Notation(ABC):
             return self._leaf(node)
         primitive = PRIMITIVES[node.op]
         needed, binding = self.laid_out.get(node.op) or (_needed(primitive), primitive.precedence)
-        text = self.operation(primitive, list(map(self._bracketed, args, needed)))
+        text = self.operation(primitive, [self._bracketed(*pair) for pair in zip(args, needed)])
         return self.test(text) if binding == COMPARISON else (text, binding)
 
     def _leaf(self, node: Node) -> Piece:

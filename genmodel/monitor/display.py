@@ -9,7 +9,7 @@ import pandas as pd
 
 from genmodel.errors import counted, printable
 from genmodel.monitor.checking import Check
-from genmodel.report.terminal import table
+from genmodel.table.aligned import table
 
 
 def text(found: Check) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 
 from genmodel.errors import GenmodelError, counted
 from genmodel.formula import Formula
-from genmodel.formula.tree import CODE, COLUMN, steps
+from genmodel.record.novelty import Range
+from genmodel.record.uses import codes_of, quantities
 from genmodel.table.column import Column
 
 
@@ -72,6 +73,16 @@ class ModelRecord:
         """The columns that scoring needs."""
         return {name: self.columns[name] for name in self.formula.columns}
 
+    @cached_property
+    def ranges(self) -> dict[str, Range]:
+        """The training range of each column of numbers or dates that the formula computes with."""
+        summaries, codes = self.training.get("columns", {}), codes_of(self.formula)
+        ranges = {
+            name: Range.of(summaries.get(name, {}), (*codes.get(name, ()), *self.columns[name].codes), kind == "date")
+            for name, kind in quantities(self.formula).items()
+        }
+        return {name: each for name, each in ranges.items() if each}
+
     def calibrate(self, scores: np.ndarray) -> np.ndarray:
         """Scores as probabilities or amounts."""
         with np.errstate(over="ignore"):
@@ -100,15 +111,3 @@ class ModelRecord:
     def __repr__(self) -> str:
         target = "" if self.target is None else f" of {self.target}" + (f" = {self.event}" if self.binary else "")
         return f"<Model{target}, {counted(self.formula.size, 'node')}>\n{self.formula}"
-
-
-def quantities(formula: Formula) -> dict[str, Literal["number", "date"]]:
-    """The columns whose values a formula computes with, and the kind that each must be."""
-    clauses = formula.clauses
-    return {
-        node.value if node.op == COLUMN else node.value[0]: "date"
-        if node in clauses and clauses[node].origin
-        else "number"
-        for node in steps(formula.tree)
-        if node.op in (COLUMN, CODE)
-    }

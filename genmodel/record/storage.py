@@ -2,58 +2,27 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from genmodel.errors import GenmodelError, quoted
-from genmodel.formula import Formula, parsing
+from genmodel.formula import Formula, custom, parsing
 from genmodel.formula.tree import MEMBER, steps
-from genmodel.record.model import Calibration, ModelRecord, Version, quantities
+from genmodel.record import migration, schema
+from genmodel.record.model import Calibration, ModelRecord, Version
+from genmodel.record.uses import quantities
 from genmodel.table.column import Column
 from genmodel.table.files import replacing
 from genmodel.table.grid import require_width
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 20_000_000
 MAX_FRONT = 1000
+MAX_PRIMITIVES = 100
 MAX_TEXT = 2 * parsing.MAX_LENGTH  # characters, in all of a model's formulas together
-
-# The shape of a file. A type or a constant stands for itself, a tuple for any one of its members, [x] for a list of
-# x, and {str: x} for a mapping to x. In any other dict, a key that ends in "?" may be absent.
-_CALIBRATION = {"intercept": float, "slope": float}
-_VERSION = {"formula": str, "calibration": _CALIBRATION, "measures": {str: (float, None)}}
-_COLUMN = {
-    "kind": ("number", "category", "date"),
-    "levels?": [str],
-    "blanks?": [str],
-    "date_order?": ("dmy", "mdy"),
-    "unit?": str,
-}
-_SUMMARY = (
-    {"blank": float, "typical": None},
-    {"blank": float, "typical": str, "rows": float, "levels": {str: float}, "unseen": float},
-    {"blank": float, "typical": float, "rows": float, "range?": [float], "edges": [float], "shares": [float]},
-)
-_MODEL = {
-    "formula": str,
-    "target": (str, None),
-    "event": (str, None),
-    "calibration": _CALIBRATION,
-    "columns": {str: _COLUMN},
-    "front": [_VERSION],
-    "baseline": (None, _VERSION),
-    "training": {
-        "rows?": float,
-        "columns?": {str: _SUMMARY},
-        "scores?": {str: _SUMMARY},
-        "accuracy?": {str: {"gini": float, "rows": float, "basis": str}},
-    },
-    "seed": (int, None),
-    "versions": {str: str},
-}
 
 
 def save(model: ModelRecord, path: str | Path) -> None:
@@ -78,13 +47,17 @@ def load(path: str | Path) -> ModelRecord:
 
 def dumps(model: ModelRecord) -> str:
     """One line for each field, column and version, so that the file reads and diffs well."""
+    formulas = [model.formula, *(version.formula for version in (*model.front, model.baseline) if version)]
+    definitions = custom.definitions(*(formula.tree for formula in formulas))
     document = {
         "format": FORMAT,
         "formula": str(model.formula),
+        "primitives": {name: asdict(each) for name, each in definitions.items()},
         "target": model.target,
         "event": model.event,
+        "roles": _set_fields(model.roles),
         "calibration": asdict(model.calibration),
-        "columns": {name: {k: v for k, v in asdict(each).items() if v} for name, each in model.columns.items()},
+        "columns": {name: _set_fields(each) for name, each in model.columns.items()},
         "front": [_written(version) for version in model.front],
         "baseline": model.baseline and _written(model.baseline),
         "training": model.training,
@@ -92,7 +65,7 @@ def dumps(model: ModelRecord) -> str:
         "versions": model.versions,
     }
     document = _plain(document)
-    _require_valid(document)  # never write what would not load
+    _checked(document)  # never write what would not load
     return _laid_out(document) + "\n"
 
 
@@ -105,23 +78,41 @@ def loads(content: bytes | str) -> ModelRecord:
         raise GenmodelError("it is not a model, or only a part of one: a model is the JSON that fit saves") from None
     if not isinstance(document, dict) or type(document.get("format")) is not int:
         raise GenmodelError("it is JSON, but not a model that fit saved")
-    if document["format"] != FORMAT:
-        raise GenmodelError(f"it has format {quoted(document['format'])}, and this genmodel reads {FORMAT}: upgrade")
-    _require_valid(document)
-    columns = {name: _column(fields) for name, fields in document["columns"].items()}
-    main = _version({**document, "measures": {}}, columns)
+    if not 1 <= (number := document["format"]) <= FORMAT:
+        raise GenmodelError(f"it has format {quoted(number)}, and this genmodel reads 1 to {FORMAT}: upgrade")
+    read, columns = _checked(document)
+    definitions = schema.definitions(read)
+    main = schema.Version(read.formula, read.calibration, {})
+    texts = dict.fromkeys(each.formula for each in (main, *read.front, read.baseline) if each)
+    formulas = {text: _fitting(Formula.parse(text, definitions), columns) for text in texts}
+
+    def version(each: schema.Version) -> Version:
+        measures = {name: math.nan if value is None else value for name, value in each.measures.items()}
+        return Version(
+            formulas[each.formula], Calibration(each.calibration.intercept, each.calibration.slope), measures
+        )
+
     return ModelRecord(
-        main.formula,
+        formulas[read.formula],
         columns,
-        document["target"],
-        document["event"],
-        main.calibration,
-        tuple(_version(fields, columns) for fields in document["front"]),
-        document["baseline"] and _version(document["baseline"], columns),
-        document["training"],
-        document["seed"],
-        document["versions"],
+        read.target,
+        read.event,
+        version(main).calibration,
+        tuple(map(version, read.front)),
+        version(read.baseline) if read.baseline else None,
+        migration.training_from_format_1(read.training, formulas) if number == 1 else read.training,
+        read.seed,
+        read.versions,
+        read.roles,
     )
+
+
+def _set_fields(record: Any) -> dict[str, Any]:
+    """Those of a dataclass's fields that count in comparing it, and that differ from their default."""
+    values = asdict(record)
+    return {
+        each.name: values[each.name] for each in fields(record) if each.compare and values[each.name] != each.default
+    }
 
 
 def _written(version: Version) -> dict[str, Any]:
@@ -149,54 +140,28 @@ def _laid_out(value: Any, depth: int = 0) -> str:
     return brackets[0] + ",".join(f"{indent}  {item}" for item in items) + indent + brackets[1]
 
 
-def _require_valid(document: dict[str, Any]) -> None:
-    front, columns = document.get("front"), document.get("columns")
-    if isinstance(front, list) and len(front) > MAX_FRONT:
-        raise GenmodelError(f"the front has {len(front):,} formulas; the limit is {MAX_FRONT:,}")
-    require_width(len(columns) if isinstance(columns, dict) else 0, "the model")
-    if (where := _misfit(document, _MODEL)) is not None:
-        raise GenmodelError(f"the model's field {quoted(where.lstrip('.'))} is missing or not valid")
-    versions = [document, *document["front"], document["baseline"] or {"formula": ""}]
-    if (length := sum(len(version["formula"]) for version in versions)) > MAX_TEXT:
+def _checked(document: dict[str, Any]) -> tuple[schema.Document, dict[str, Column]]:
+    """Everything is checked but the text of the formulas."""
+    for field, most in ("front", MAX_FRONT), ("primitives", MAX_PRIMITIVES):
+        if isinstance(entries := document.get(field), list | dict) and len(entries) > most:
+            raise GenmodelError(f"the model's field {field!r} has {len(entries):,} entries; the limit is {most:,}")
+    read = schema.parsed(document, schema.Document)
+    require_width(len(read.columns), "the model")
+    length = len(read.formula) + sum(len(version.formula) for version in (*read.front, read.baseline) if version)
+    if length > MAX_TEXT:
         raise GenmodelError(f"the model's formulas have {length:,} characters; the limit is {MAX_TEXT:,}")
+    columns = schema.columns(read)
+    schema.require_valid_roles(read.roles, binary=read.event is not None)
+    schema.require_valid_training(read.training, columns)
+    return read, columns
 
 
-def _misfit(value: Any, shape: Any) -> str | None:
-    """The path to the first part of `value` that lacks its shape; None if all have it."""
-    if isinstance(shape, tuple):
-        paths = [_misfit(value, each) for each in shape]
-        return None if None in paths else paths[-1]
-    if shape is float:
-        return None if type(value) in (int, float) and abs(value) < 1e308 else ""
-    if not isinstance(shape, list | dict):
-        return None if (type(value) is shape if isinstance(shape, type) else value == shape) else ""
-    if not isinstance(value, list if isinstance(shape, list) else dict):
-        return ""
-    if isinstance(value, list):
-        parts: Any = ((key, each, shape[0]) for key, each in enumerate(value))
-    elif str in shape:
-        parts = ((key, each, dict(shape)[str]) for key, each in value.items())
-    else:
-        keys = {key.rstrip("?"): inner for key, inner in dict(shape).items() if key[-1] != "?" or key[:-1] in value}
-        parts = ((key, value.get(key, ...), inner) for key, inner in keys.items())
-    return next((f".{key}{path}" for key, each, inner in parts if (path := _misfit(each, inner)) is not None), None)
-
-
-def _column(fields: dict[str, Any]) -> Column:
-    levels, blanks = (tuple(fields.get(key, ())) for key in ("levels", "blanks"))
-    if levels and fields["kind"] != "category":
-        raise GenmodelError("a column that is not a category has levels")
-    return Column(fields["kind"], levels, blanks, fields.get("date_order"), fields.get("unit", ""))
-
-
-def _version(fields: dict[str, Any], columns: dict[str, Column]) -> Version:
-    formula = Formula.parse(fields["formula"])
+def _fitting(formula: Formula, columns: dict[str, Column]) -> Formula:
+    """The formula, if it uses each column as the kind that it is."""
     needs = {node.column: "category" for node in steps(formula.tree) if node.op == MEMBER} | quantities(formula)
     for name in formula.columns:
         if name not in columns:
             raise GenmodelError(f"a formula uses column {quoted(name)}, which the model does not describe")
         if needs.get(name, kind := columns[name].kind) != kind:
             raise GenmodelError(f"a formula uses column {quoted(name)} as a {needs[name]}, but it is a {kind}")
-    calibration = Calibration(float(fields["calibration"]["intercept"]), float(fields["calibration"]["slope"]))
-    measures = {name: math.nan if value is None else value for name, value in fields["measures"].items()}
-    return Version(formula, calibration, measures)
+    return formula

@@ -1,9 +1,7 @@
 """Scoring a file of any length: its rows as they are, plus the model's columns."""
 
-import os
-import sys
 import warnings
-from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +15,9 @@ from genmodel.scoring.frames import Surprises
 from genmodel.table import writing
 from genmodel.table.options import ReadOptions
 from genmodel.table.reading import stream
+lazy from genmodel import explain
 
-_NOT_CSV = (".xlsx", ".xls", ".xlsm", ".ods", ".parquet", ".json")
+OUTSIDE = "outside_range"
 
 
 def score_file(
@@ -27,25 +26,30 @@ def score_file(
     """Write the scored rows to `out`, or to standard output, and return the reader's notes."""
     if not name.strip():
         raise GenmodelError("--score-name cannot be empty")
-    if out is not None:
-        _require_safe(out, source)
     notes: list[str] = []
-    surprises = Surprises()
-    rows = blanks = 0
+    surprises = Surprises(model)
+    rows = blanks = outside = 0
     with writing.destination(out) as file:
         for run, (grid, frame) in enumerate(stream(source, model.used, options, notes)):
             scores = model.formula.evaluate(frame)
             added = _added(model, frame, scores, name, reasons)
+            if model.ranges:
+                # It comes last and gives way to a column of the file's, so that it is never in a program's way.
+                label = _unused(_prefix(name) + OUTSIDE, [*grid.names, *added])
+                added[label] = _outside(model, frame)
+                outside += grid.rows - added[label].null_count
             if not run:
                 _require_free(list(added), grid.names)
                 file.write(writing.header([*grid.names, *added]))
             file.write(writing.rows([*grid.columns, *added.values()]))
-            surprises.count_levels(frame, model.used)
+            surprises.count_levels(frame)
             rows, blanks = rows + grid.rows, blanks + int(np.isnan(scores).sum())
     surprises.warn()
     if blanks:
         message = f"{blanks:,} of {rows:,} rows have no score, for a blank cell, a domain error or an overflow"
         warnings.warn(message, GenmodelWarning, stacklevel=2)
+    if outside:
+        notes.append(f"{outside:,} of {rows:,} rows have a value outside the training range: see {quoted(label)}.")
     return notes if rows else [*notes, "The file has no rows."]
 
 
@@ -54,15 +58,16 @@ def _added(model: ModelRecord, frame: pd.DataFrame, scores: np.ndarray, name: st
     if model.binary or model.calibration != Calibration():
         extras["probability" if model.binary else "prediction"] = pa.array(model.calibrate(scores))
     if reasons:
-        from genmodel import explain
-
         for label, cells in explain.reasons(model, frame, reasons).items():
             if cells.dtype.kind == "f":
                 extras[label] = pa.array(cells.to_numpy())
             else:
                 extras[label] = writing.inert(pa.array(cells.to_numpy(object), pa.string(), from_pandas=True))
-    prefix = "" if name == "score" else f"{name}_"
-    return {name: pa.array(scores)} | {prefix + label: cells for label, cells in extras.items()}
+    return {name: pa.array(scores)} | {_prefix(name) + label: cells for label, cells in extras.items()}
+
+
+def _prefix(name: str) -> str:
+    return "" if name == "score" else f"{name}_"
 
 
 def _require_free(added: list[str], names: list[str]) -> None:
@@ -70,10 +75,16 @@ def _require_free(added: list[str], names: list[str]) -> None:
         raise GenmodelError(f"the file already has a column {quoted(taken[0])}: give another --score-name")
 
 
-def _require_safe(out: Path, source: str) -> None:
-    if out.suffix.lower() in _NOT_CSV:
-        raise GenmodelError(f"cannot write {out}: score writes CSV, so name the file .csv or .csv.gz")
-    with suppress(OSError):  # either may not exist
-        read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
-        if os.path.samestat(read, out.stat()):
-            raise GenmodelError(f"cannot write {out}: it is the file being scored")
+def _outside(model: ModelRecord, frame: pd.DataFrame) -> pa.Array:
+    """For each row, the names of the columns that lie outside their training range; null if none does."""
+    texts, codes = [""], np.zeros(len(frame), dtype=np.int32)  # each combination of columns is spelled once
+    for name, known in model.ranges.items():
+        rows = np.flatnonzero(known.outside(frame[name]))
+        before, places = np.unique(codes[rows], return_inverse=True)
+        codes[rows] = len(texts) + places
+        texts += [f"{texts[code]}; {name}" if code else name for code in before]
+    return writing.inert(pa.array([None, *texts[1:]], pa.string())).take(codes)
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return next(each for each in chain([name], (f"{name}_{i}" for i in count(2))) if each not in taken)

@@ -1,7 +1,7 @@
 """Scoring rows that are in memory."""
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,28 @@ from genmodel import table
 from genmodel.errors import GenmodelWarning, counted, listed
 from genmodel.formula.cells import level_key
 from genmodel.record.model import ModelRecord
+from genmodel.record.novelty import least_rows_of_a_new_level
 from genmodel.table.column import Column
 from genmodel.table.options import ReadOptions
 
 _FEW_ROWS = 100  # up to which text is quicker to look up cell by cell than to code
+_EXAMPLES = 3
 
 
 def score(model: ModelRecord, source: Any, options: ReadOptions | None = None) -> np.ndarray:
-    """The formula's value for each row. New categories and blank scores are counted in warnings."""
-    cells = _ready(model, source)
-    if cells is None:
+    """The formula's value for each row. Blank scores are counted in a warning."""
+    return model.formula(inputs(model, source, options))
+
+
+def inputs(model: ModelRecord, source: Any, options: ReadOptions | None = None) -> Any:
+    """The columns that the formula takes. New categories, and values far outside the training range, are warned of."""
+    surprises = Surprises(model)
+    if (cells := _ready(model, source)) is None:
         cells = table.conform(source, model.used, options)
-        surprises = Surprises()
-        surprises.count_levels(cells, model.used)
-        surprises.warn()
-    return model.formula(cells)
+        surprises.count_levels(cells)
+    surprises.count_far_values(cells)
+    surprises.warn()
+    return cells
 
 
 def _ready(model: ModelRecord, source: Any) -> dict[str, Any] | None:
@@ -41,29 +48,65 @@ def _ready(model: ModelRecord, source: Any) -> dict[str, Any] | None:
 
 
 class Surprises:
-    """The levels that a model never saw, counted over one frame or many."""
+    """The levels that a model never saw, and the values far outside its training range, over one frame or many."""
 
-    def __init__(self) -> None:
-        self.rows: dict[str, int] = {}
-        self.examples: dict[str, list[str]] = {}
+    def __init__(self, model: ModelRecord) -> None:
+        self.model, self.rows = model, 0
+        self.far: dict[str, int] = {}
+        self.unlisted_rows: dict[str, int] = {}
+        self.unlisted: dict[str, Counter[str]] = {}  # only as many levels as it takes to know that some are new
 
-    def count_levels(self, frame: pd.DataFrame, columns: Mapping[str, Column]) -> None:
-        for name, column in columns.items():
-            if column.levels:
-                cells = frame[name].array
-                levels = cells.categories.tolist()
-                new = [level_key(level) not in column.keys for level in levels]
-                if any(new):
-                    self.rows[name] = self.rows.get(name, 0) + int(np.array([*new, False])[cells.codes].sum())
-                    self.examples.setdefault(name, [level for level, is_new in zip(levels, new) if is_new][:3])
+    def count_levels(self, frame: pd.DataFrame) -> None:
+        self.rows += len(frame)
+        for name, column in self.model.used.items():
+            if not column.levels:
+                continue
+            cells = frame[name].array
+            levels = cells.categories.tolist()
+            if unlisted := [code for code, level in enumerate(levels) if level_key(level) not in column.keys]:
+                counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(levels))
+                self.unlisted_rows[name] = self.unlisted_rows.get(name, 0) + int(counts[unlisted].sum())
+                seen, most = self.unlisted.setdefault(name, Counter()), self._withheld(name) + _EXAMPLES
+                for code in unlisted:
+                    # Runs of a file may each spell an unlisted level in their own way.
+                    level = level_key(levels[code]) if self._withheld(name) else levels[code]
+                    if counts[code] and (level in seen or len(seen) < most):
+                        seen[level] += int(counts[code])
+
+    def count_far_values(self, cells: Any) -> None:
+        for name, known in self.model.ranges.items():
+            if count := known.widened.count_outside(cells[name]):
+                self.far[name] = self.far.get(name, 0) + count
 
     def warn(self) -> None:
-        for name, rows in self.rows.items():
-            message = (
-                f"column {name!r} has a new category in {counted(rows, 'row')} ({listed(self.examples[name])}), "
-                "scored as none of the known ones"
+        messages = [message for name in self.unlisted if (message := self._new_levels(name))]
+        if self.far:
+            columns = (
+                f"{name!r} in {counted(rows, 'row')} (fitted on {self.model.ranges[name]})"
+                for name, rows in self.far.items()
             )
-            warnings.warn(message, GenmodelWarning, stacklevel=3)
+            messages.append(f"values far outside the training range, whose scores are less sure: {'; '.join(columns)}")
+        for message in messages:
+            warnings.warn(message, GenmodelWarning, stacklevel=5)
+
+    def _summary(self, name: str) -> dict[str, Any]:
+        return self.model.training.get("columns", {}).get(name, {})
+
+    def _withheld(self, name: str) -> int:
+        summary = self._summary(name)
+        return summary.get("withheld", {}).get("levels", 0) if summary.get("typical") is not None else 0
+
+    def _new_levels(self, name: str) -> str | None:
+        seen, rows, withheld = self.unlisted[name], self.unlisted_rows[name], self._withheld(name)
+        least = least_rows_of_a_new_level(self._summary(name), self.rows)
+        if new := [level for level, count in seen.most_common() if count >= least]:
+            rows = sum(seen[level] for level in new) if withheld else rows
+            found = f"a new category in {counted(rows, 'row')} ({listed(new[:_EXAMPLES])})"
+        elif len(seen) > withheld:
+            found = f"a new category, or a rare one, in {counted(rows, 'row')}"
+        else:
+            return None
+        return f"column {name!r} has {found}, scored as none of the known ones"
 
 
 def _as_given(cells: Any, column: Column) -> Any:

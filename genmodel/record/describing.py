@@ -1,0 +1,75 @@
+"""What a model keeps of its training rows: summaries of them, and none of their rare levels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from genmodel import measure
+from genmodel.formula import Formula
+from genmodel.formula.cells import level_key
+from genmodel.formula.tree import MEMBER, column, steps
+from genmodel.record.model import ModelRecord, Version
+from genmodel.record.summaries import SAMPLE, key, sample, summarize
+from genmodel.table.column import Column
+from genmodel.table.privacy import is_rare
+from genmodel.table.rows import Rows
+
+_MOST_REPEATS = 100_000  # rows that a table of counts is spread over
+
+
+def described[M: ModelRecord](model: M, rows: Rows) -> M:
+    """The model with summaries of its training rows, and with only the columns and levels that it may keep.
+
+    Its `columns` are those that the table was read with, and its `roles` are already set.
+    """
+    versions = [each for each in (Version(model.formula, model.calibration), *model.front, model.baseline) if each]
+    formulas = [each.formula for each in versions]
+    read = {name: model.columns[name] for formula in formulas for name in formula.columns}
+    columns = {name: _without_rare_levels(name, each, formulas) for name, each in read.items()}
+    withheld = {name: set(each.levels) - set(columns[name].levels) for name, each in read.items()}
+
+    def summaries(rows: Rows) -> dict[str, Any]:
+        return summarize(rows.frame, formulas, rows.weights, withheld=withheld, time=model.roles.time)
+
+    bare = replace(rows, frame=rows.frame[list(columns)])
+    training = summaries(one_row_each(bare) if model.roles.weight_kind == "count" else bare)
+    if model.roles.population_rate is not None:
+        training["event_share"] = float(rows.target.mean())
+    if rows.weights is not None and (model.roles.weight is not None or model.roles.population_rate is not None):
+        offsets = _offsets(model, versions, bare.take(sample(len(bare), SAMPLE)))
+        training["unweighted"] = summaries(replace(bare, weights=None)) | {"offsets": offsets}
+    return replace(model, columns=columns, training=training)
+
+
+def one_row_each(rows: Rows) -> Rows:
+    """Rows whose weights are counts, each repeated by its count, or in proportion to it if that would be too many."""
+    if rows.weights is None or len(rows) >= _MOST_REPEATS:
+        return rows
+    repeats = np.ceil(rows.weights * min(1, _MOST_REPEATS / rows.weights.sum())).astype(int)
+    return replace(rows, weights=rows.weights / np.maximum(repeats, 1)).take(np.arange(len(rows)).repeat(repeats))
+
+
+def _without_rare_levels(name: str, read: Column, formulas: list[Formula]) -> Column:
+    if not getattr(read, "counts", ()):
+        return read
+    named = set()
+    for formula in (formula for formula in formulas if name in formula.columns):
+        tests = (node for node in steps(formula.tree) if node.op == MEMBER and node.column == name)
+        named |= {level_key(level) for test in tests for level in test.value[1]}
+        if clause := formula.clauses.get(column(name)):
+            named.add(level_key(clause.fill))
+    levels = (level for level, rare in zip(read.levels, is_rare(read.counts)) if not rare or level_key(level) in named)
+    return replace(read, levels=tuple(levels), counts=())
+
+
+def _offsets(model: ModelRecord, versions: list[Version], rows: Rows) -> dict[str, dict[str, float]]:
+    """By how much each formula's Gini and mean error change when the weights are left out."""
+    offsets = {}
+    for version in versions:
+        scores = version.formula.evaluate(rows.frame)
+        errors = np.nan_to_num(replace(model, calibration=version.calibration).calibrate(scores) - rows.target)
+        gini = measure.gini(rows.target, scores) - measure.gini(rows.target, scores, rows.weights)
+        bias = errors.mean() - np.average(errors, weights=rows.weights)
+        offsets[key(version.formula)] = {"gini": float(np.nan_to_num(gini)), "bias": float(np.nan_to_num(bias))}
+    return offsets

@@ -1,0 +1,193 @@
+"""The layout of a model file, and the check of each field's type and range."""
+
+import re
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from genmodel.errors import GenmodelError, quoted
+from genmodel.formula.custom import Definition
+from genmodel.record.model import Roles
+from genmodel.table.column import Column
+
+Number = Annotated[float, Meta(ge=-1.7976931348623157e308, le=1.7976931348623157e308)]  # so neither NaN nor infinite
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[float, Meta(ge=0, le=1e18)]
+RowCount = Annotated[float, Meta(ge=1, le=1e18)]
+_DATE_LIMIT = 4_000_000  # days from 1970: past the year 9999
+_SLACK = 0.01  # in a sum of shares, each of which is rounded
+
+
+class Calibration(Struct):
+    intercept: Number
+    slope: Number
+
+
+class Version(Struct):
+    formula: str
+    calibration: Calibration
+    measures: dict[str, Number | None]
+
+
+class Withheld(Struct):
+    levels: Annotated[int, Meta(ge=1)]
+    share: Share
+
+
+class Blank(Struct):
+    """The summary of a column or score that had no value but blanks and codes."""
+
+    blank: Share
+    typical: None
+
+
+class Levels(Struct):
+    blank: Share
+    typical: str
+    rows: Count
+    levels: dict[str, Share]
+    unseen: Share
+    withheld: Withheld | msgspec.UnsetType = msgspec.UNSET
+
+    def __post_init__(self) -> None:
+        if sum(self.levels.values()) > 1 + _SLACK:
+            raise ValueError("the shares of its levels add up to more than 1")
+
+
+class Spread(Struct):
+    blank: Share
+    typical: Number
+    rows: Count
+    edges: list[Number]
+    shares: list[Share]
+    range: tuple[Number, Number] | msgspec.UnsetType = msgspec.UNSET
+    bulk: tuple[Number, Number] | msgspec.UnsetType = msgspec.UNSET
+    codes: list[tuple[Number, Share]] = []
+    at: dict[str, Number] = {}
+
+    def __post_init__(self) -> None:
+        if len(self.shares) != len(self.edges) + 1 or abs(sum(self.shares) - 1) > _SLACK:
+            raise ValueError("it needs one more share than edges, and shares that add up to 1")
+        if any(list(values) != sorted(values) for values in (self.edges, self.range or (), self.bulk or ())):
+            raise ValueError("its edges and its range must rise")
+
+
+class Accuracy(Struct):
+    gini: Annotated[float, Meta(ge=-1.001, le=1.001)]
+    rows: RowCount
+    basis: str
+
+
+class Offsets(Struct):
+    gini: Annotated[float, Meta(ge=-2.001, le=2.001)]
+    bias: Number
+
+
+class Summaries(Struct):
+    rows: RowCount | msgspec.UnsetType = msgspec.UNSET
+    columns: dict[str, Any] = {}
+    scores: dict[str, Any] = {}
+
+
+class Unweighted(Summaries):
+    offsets: dict[str, Any] = {}
+
+
+class Training(Summaries):
+    accuracy: dict[str, Any] = {}
+    event_share: Share = 0.0
+    unweighted: Unweighted | msgspec.UnsetType = msgspec.UNSET
+
+
+class Document(Struct):
+    """Entries of mappings are left as `Any` and checked one by one, so that an error can name the key."""
+
+    formula: str
+    target: str | None
+    event: str | None
+    calibration: Calibration
+    columns: dict[str, Any]
+    front: list[Version]
+    baseline: Version | None
+    training: dict[str, Any]
+    seed: int | None
+    versions: dict[str, str]
+    roles: Roles = Roles()
+    primitives: dict[str, Any] = {}
+
+
+def parsed[T](value: Any, shape: type[T], field: str = "") -> T:
+    """`value`, which is plain JSON, as a `shape`. `field` is the path to it in the file."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        path = re.sub(r"\[(\d+)\]", r".\1", path.removesuffix("`").replace("[...]", ""))
+        if absent := re.fullmatch(r"Object missing required field `(.*)`", problem):
+            raise missing(f"{field}{path}.{absent[1]}") from None
+        raise invalid(field + path, "expected a finite number" if "e+308" in problem else problem) from None
+
+
+def missing(field: str) -> GenmodelError:
+    return GenmodelError(f"the model's field {quoted(field.lstrip('.'))} is missing")
+
+
+def invalid(field: str, problem: str) -> GenmodelError:
+    problem = problem[0].lower() + problem[1:200].replace("`", "")
+    return GenmodelError(f"the model's field {quoted(field.lstrip('.'))} is not valid: {problem}")
+
+
+def definitions(document: Document) -> dict[str, Definition]:
+    return {name: parsed(each, Definition, f"primitives.{name}") for name, each in document.primitives.items()}
+
+
+def columns(document: Document) -> dict[str, Column]:
+    found = {name: parsed(each, Column, f"columns.{name}") for name, each in document.columns.items()}
+    for name, column in found.items():
+        if column.levels and column.kind != "category":
+            raise invalid(f"columns.{name}", "only a category has levels")
+        parsed(column.codes, list[Number], f"columns.{name}.codes")
+    return found
+
+
+def require_valid_roles(roles: Roles, binary: bool) -> None:
+    if roles.population_rate is not None and not (binary and 0 < roles.population_rate < 1):
+        raise invalid("roles.population_rate", "it must be between 0 and 1, and the model must have an event")
+
+
+def require_valid_training(training: dict[str, Any], columns: dict[str, Column]) -> None:
+    """Summaries stay plain JSON in memory. Any of them may be absent, but those that are there must be whole."""
+    if not training:
+        return
+    whole = parsed(training, Training, "training")
+    _require_valid_summaries(whole, columns, "training")
+    for key, each in whole.accuracy.items():
+        parsed(each, Accuracy, f"training.accuracy.{key}")
+    if whole.unweighted:
+        _require_valid_summaries(whole.unweighted, columns, "training.unweighted")
+        for key, each in whole.unweighted.offsets.items():
+            parsed(each, Offsets, f"training.unweighted.offsets.{key}")
+
+
+def _require_valid_summaries(summaries: Summaries, columns: dict[str, Column], field: str) -> None:
+    for name, each in summaries.columns.items():
+        if name in columns:
+            _summary(each, columns[name].kind, f"{field}.columns.{name}")
+    for key, each in summaries.scores.items():
+        summary = _summary(each, "number", f"{field}.scores.{key}")
+        for name, value in summary.at.items() if isinstance(summary, Spread) else ():
+            kind = columns[name].kind if name in columns else "category"
+            if kind == "category" or (kind == "date" and abs(value) > _DATE_LIMIT):
+                raise invalid(f"{field}.scores.{key}.at.{name}", "it must be a value of a column of numbers or dates")
+
+
+def _summary(value: Any, kind: Literal["number", "category", "date"], field: str) -> Struct:
+    if isinstance(value, dict) and value.get("typical") is None:
+        return parsed(value, Blank, field)
+    if kind == "category":
+        return parsed(value, Levels, field)
+    summary = parsed(value, Spread, field)
+    if kind == "date" and max(map(abs, (summary.typical, *(summary.range or ())))) > _DATE_LIMIT:
+        raise invalid(field, "its dates are out of range")
+    return summary
