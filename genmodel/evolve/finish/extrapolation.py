@@ -23,6 +23,8 @@ _OUTER = 0.2  # the share of the rows, on each side
 _LEAD = 3.0  # times the free column's loss on the outer rows, that the held one's must be
 _SURE = 3.0  # nats, which are enough for a column of times
 _UNEXPLAINED = 0.3  # of the variance: beyond it, no column can have that lead
+_MEASURED = 0.02  # of the variance, left unexplained by a measured curve
+_SIMPLE_NODES = 6
 _WIDENINGS = (4, 2, 1, 0.5, 0.25)  # times the training range
 _MOST_RISE = 10  # times the scores' training range
 _YEARS = (1800, 2200)
@@ -67,11 +69,14 @@ class _Rows:
         self.unit = 1.0 if data.binary else float(np.abs(self.target).max()) or 1.0
         misses, gaps = self.target - self.scores, self.target - np.average(self.target, weights=self.weights)
         squares = [self.weights @ (values / self.unit) ** 2 for values in (misses, gaps)]
-        self.close = not data.binary and squares[0] < _UNEXPLAINED * squares[1]
+        self.unexplained = 1.0 if data.binary else squares[0] / squares[1]
 
     def carries_on(self, name: str, side: int) -> bool:
         number = self.data.numbers[name]
-        if not (self.close or self._is_time(name)):
+        # The terms' shapes were chosen with the outer rows in view, so an intricate one passes the test too easily.
+        own = [term for _, term in self.total.terms if name in columns_of(term)]
+        simple = sum(term.size for term in own) <= _SIMPLE_NODES
+        if not (self._is_time(name) or self.unexplained < (_UNEXPLAINED if simple else _MEASURED)):
             return False
         values = number.amounts(self.rows)
         if len(distinct := np.unique(values[np.isfinite(values)])) < 4:

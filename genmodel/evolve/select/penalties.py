@@ -64,7 +64,9 @@ class Pricing:
             return math.inf, 1, size
         if term.args:
             price += (reads - 0.5) * self._read
-        mess = clutter(term) + _SHARED_WEIGHT * sum(not self.grammar.are_alike(parts) for parts in shared_weights(term))
+        mess = clutter(term)
+        for parts in shared_weights(term):
+            mess += _SHARED_WEIGHT * (not self.grammar.are_alike(parts))
         # Prices grow with the node penalty, or on a large table `sin` would cost no more than `min`.
         penalized = 0.02 * price + mess + size + _TERM_NODES
         return self.term + (price + mess) * self._structure, penalized, size + _TERM_NODES

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -60,14 +60,16 @@ class Data(Predictors):
                 yield missing(name)
 
     def alike(self, first: str, second: str) -> bool:
-        """Whether two columns can be added as they are: two dates, or a shared word in their names and one scale."""
+        """Whether two columns are of one kind: two dates, or a word shared by their names and one scale."""
         a, b = self.numbers.get(first), self.numbers.get(second)
         if a and b and (a.clause.origin or b.clause.origin):
             return bool(a.clause.origin and b.clause.origin)
-        if (a is None) != (b is None) or _words(first).isdisjoint(_words(second)):
+        if _words(first).isdisjoint(_words(second)):
             return False
-        spans = [np.ptp(number.clause.held or 0) for number in (a, b) if number]
-        return not spans or bool(max(spans) <= _LIKE_SCALES * min(spans))
+        if a and b:
+            small, large = sorted((number.reach[1] - number.reach[0]) * number.unit for number in (a, b))
+            return large <= _LIKE_SCALES * small
+        return not (a or b) and self.categories[first].index.keys() == self.categories[second].index.keys()
 
     def rows(self, count: int, balanced: bool = True) -> tuple[np.ndarray | slice, float]:
         """A sample, and how far it shifts the log-odds: the rarer class carries most of what there is to learn."""
@@ -108,6 +110,7 @@ class Data(Predictors):
         return fold(tree, convert)
 
 
+@lru_cache(maxsize=4096)
 def _words(name: str) -> set[str]:
     """`billAmt1` has `bill` and `amt`. One or two letters, as in `x1`, say nothing of what a column holds."""
     return {word.lower() for word in re.findall(r"[A-Z]{3,}(?![a-z])|[^\W\d_][^\W\d_A-Z]{2,}", name)}

@@ -82,12 +82,12 @@ class Grammar:
         return _LEVEL_PRICE * (len(levels) - 1) + len(levels) * max(0.0, math.log(choices / 16))
 
     def are_alike(self, parts: Sequence[Node]) -> bool:
-        """Whether the parts of a sum may share a weight: they read the same columns, or like ones in the same way."""
+        """Whether the parts of a sum may share a weight: they read one column, or like ones in the same way."""
         first, *others = parts
         own = self.facts(first).columns
         return all(
-            (its := self.facts(part).columns) == own
-            or (part.op == first.op and len(own) == len(its) == 1 and self.data.alike(*own, *its))
+            len(own) == len(its := self.facts(part).columns) == 1
+            and (its == own or (part.op == first.op and self.data.alike(*own, *its)))
             for part in others
         )
 
