@@ -2,6 +2,6 @@
 
 from genmodel.evolve.options import Evolution, Objective, Options
 from genmodel.evolve.outcome import Generation, Outcome
-lazy from genmodel.evolve.loop import search  # the options alone need neither DEAP nor SciPy
+lazy from genmodel.evolve.stages import search  # the options alone need neither DEAP nor SciPy
 
 __all__ = ["Evolution", "Generation", "Objective", "Options", "Outcome", "search"]

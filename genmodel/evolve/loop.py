@@ -1,132 +1,164 @@
-"""The evolution loop. One loop serves every kind of individual: terms of a sum, candidate laws, and free trees."""
+"""The evolution loop. Every stage of the search runs in it, whatever its individuals are."""
 
-import gc
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from random import Random
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
 from deap import tools
-from threadpoolctl import ThreadpoolController
 
-from genmodel.evolve.budget import Budget
+from genmodel.evolve.budget import Budget, Clock, Start
 from genmodel.evolve.checkpoint import Checkpoint
-from genmodel.evolve.laws import sum_search
 from genmodel.evolve.options import Options
-from genmodel.evolve.outcome import Generation, Outcome, Scale, Stop
+from genmodel.evolve.outcome import Generation, Stop
 from genmodel.evolve.propose.breeding import Breeder
 from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.genes import Individual
-from genmodel.evolve.space.grammar import Grammar
-from genmodel.evolve.space.sample import Sample
-from genmodel.evolve.strategies.islands import Island, Offshoot
-from genmodel.evolve.strategies.single_tree import FreeSearch
+from genmodel.evolve.strategies.islands import Island, IslandTask
 from genmodel.formula import Formula, Node
-from genmodel.table.rows import Rows
 
-Progress = Callable[[float, str], None]
-_YOUNG_OBJECTS = 200_000
-_BLAS = ThreadpoolController()
+type Progress = Callable[[float, str], None]
 
 
-class Course(Protocol):
-    """A fitness, with what it knows of the search so far."""
+class Strategy(Protocol):
+    """What the loop asks of a stage. A checkpoint pickles it."""
 
-    variation: Variation
-    population: int
-    brood: int
-    scale: Scale
+    variation: Variation  # the default `select`, `mate` and `mutate`
+    population: int  # the default size
+    offspring: int  # children for each member of the population
     converged: bool
 
     @property
-    def work(self) -> float: ...
-    def budget(self, rows: int) -> float: ...
-    def first(self, count: int) -> list[Node]: ...
-    def seeds(self) -> list[Node]: ...
-    def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]: ...
-    def advance(self, done: float) -> bool: ...
-    def offshoot(self) -> Offshoot | None: ...
-    def welcome(self, terms: Sequence[Node]) -> None: ...
-    def standing(self) -> tuple[int, float]: ...
+    def work(self) -> float:
+        """That has been done so far: see `Budget`."""
+
+    def budget(self, rows: int) -> float:
+        """The work that a table of so many rows gets at effort 1."""
+
+    def advance(self, done: float) -> bool:
+        """Called before each generation with the share of the budget that is spent. True: a formula is exact."""
+
+    def first(self, count: int) -> list[Node]:
+        """The children of an empty population."""
+
+    def seeds(self) -> Sequence[Any]:
+        """What joins this generation without being bred."""
+
+    def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Any], count: int) -> list[Individual]:
+        """Evaluate parents, children and seeds, and give the next population with its fitness set."""
+
+    def standing(self) -> tuple[int, float]:
+        """The size and the loss of the best formula so far."""
+
     def best(self) -> Formula: ...
-    def results(self, budget: Budget) -> tuple[Formula, list[Formula]]: ...
+
+
+@runtime_checkable
+class Migrating(Protocol):
+    """A strategy with these methods gets a second island."""
+
+    def island_task(self) -> IslandTask | None: ...
+    def migrate(self, terms: Sequence[Node]) -> None: ...
+
+
+@dataclass
+class Stage:
+    strategy: Any
+    start: Start
+    population: list[Individual] = field(default_factory=list)
+    island: Island = field(default_factory=Island)
+    stopped: Stop | None = None  # set once it has run to its end
 
 
 @dataclass
 class State:
     """All that a checkpoint holds."""
 
-    course: Course
-    population: list[Individual] = field(default_factory=list)
-    island: Island = field(default_factory=Island)
+    stages: dict[str, Stage] = field(default_factory=dict)
     logbook: tools.Logbook = field(default_factory=tools.Logbook)
+    done: float = 0.0  # the share of the whole search
 
 
-def search(rows: Rows, options: Options | None = None, progress: Progress | None = None) -> Outcome:
-    """Evolve a formula on a typed frame of predictors. Ctrl-C ends the search with the best so far."""
-    began, options = time.perf_counter(), options or Options()
-    with np.errstate(all="ignore"), _BLAS.limit(limits=1, user_api="blas"), _rare_collections():
-        data = Data(rows, options.seed)
-        grammar = Grammar(data, options)
+class Run:
+    """What the stages of one search share: the logbook, the clock, the callback, the checkpoint and Ctrl-C."""
+
+    def __init__(self, data: Data, options: Options, progress: Progress | None, began: float) -> None:
+        self.data, self.options, self.progress = data, options, progress
         path = options.evolution.checkpoint
-        checkpoint = Checkpoint(path, data, options) if path else None
-        if not (state := checkpoint.load() if checkpoint else None):
-            variation = Variation(grammar, Sample(data, 1_000), Random(options.seed))
-            state = State((FreeSearch if options.free_form else sum_search)(variation, options, grammar.start))
-        spent = state.logbook[-1]["seconds"] if state.logbook else 0.0
-        budget = Budget(options, state.course.budget(data.count), began - spent)
+        self.checkpoint = Checkpoint(path, data, options) if path else None
+        self.state: State = (self.checkpoint and self.checkpoint.load()) or State()
+        self.logbook = self.state.logbook
+        self.clock = Clock(options.max_time, began - (self.logbook[-1]["seconds"] if self.logbook else 0.0))
+        self.stopped: Stop = "budget"  # why the latest stage ended
+
+    @property
+    def over(self) -> bool:
+        """Whether no further stage will evolve."""
+        return self.stopped in ("exact", "callback", "interrupt")
+
+    def stage[S: Strategy](self, name: str, make: Callable[[], S], share: float = 1.0) -> S:
+        """Evolve the strategy that `make` builds, or resume the checkpoint's stage of that name, and return it.
+
+        It has its own budget of work. Under `max_time` or `generations` it gets `share` of what is left instead.
+        """
         try:
-            stopped = _evolve(state, options, budget, checkpoint, progress) if data.leaves else "budget"
+            stage = self._opened(name, make)
+            if not self.over and self.data.leaves:
+                budget = Budget(self.options, self.clock, stage.strategy.budget(self.data.count), stage.start, share)
+                self.stopped = stage.stopped = stage.stopped or self._evolve(name, stage, budget)
         except KeyboardInterrupt:
-            stopped = "interrupt"
-        formula, front = state.course.results(budget)
-    return Outcome(formula, state.course.scale, tuple(front), state.logbook, stopped)
+            self.stopped = "interrupt"
+        return self._opened(name, make).strategy
 
+    def finish[T](self, results: Callable[[Clock], T]) -> T:
+        """Call `results`. A first Ctrl-C during the call does not lose the search: it is made again, without time."""
+        try:
+            return results(self.clock)
+        except KeyboardInterrupt:
+            if self.stopped == "interrupt":
+                raise
+            self.stopped = "interrupt"
+            return results(Clock(0.0, self.clock.began))
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Trees have no cycles, yet Python's collector would spend a seventh of the search looking for them."""
-    usual = gc.get_threshold()
-    if ours := 0 < usual[0] < _YOUNG_OBJECTS:  # if not, another thread's search has seen to it
-        gc.set_threshold(_YOUNG_OBJECTS, *usual[1:])
-    try:
-        yield
-    finally:
-        if ours:
-            gc.set_threshold(*usual)
+    def _opened(self, name: str, make: Callable[[], Strategy]) -> Stage:
+        if name not in self.state.stages:
+            self.state.stages[name] = Stage(make(), Start(len(self.logbook), self.clock.elapsed(), self.state.done))
+        return self.state.stages[name]
 
+    def _evolve(self, name: str, stage: Stage, budget: Budget) -> Stop:
+        strategy, logbook = stage.strategy, self.logbook
+        if budget.generations == 0:
+            return "budget"
+        breeder = Breeder(strategy.variation, self.options.evolution, strategy.population, strategy.offspring)
+        migrating = isinstance(strategy, Migrating)
+        with stage.island.running(self.options, budget):
+            while (done := budget.done(len(logbook), strategy.work)) < 1 or len(logbook) == stage.start.generation:
+                stage.island.collect(strategy, done)
+                if strategy.advance(done):
+                    return "exact"
+                if strategy.converged:
+                    return "converged"
+                if migrating:
+                    stage.island.start(strategy, done)
 
-def _evolve(
-    state: State, options: Options, budget: Budget, checkpoint: Checkpoint | None, progress: Progress | None
-) -> Stop:
-    course, logbook, evolution = state.course, state.logbook, options.evolution
-    breeder = Breeder(course.variation, evolution, course.population, course.brood)
-    with state.island.at_sea(options, budget):
-        while (done := budget.done(len(logbook), course.work)) < 1 or not logbook:
-            state.island.land(course, done)
-            if course.advance(done):
-                return "exact"
-            if course.converged:
-                return "converged"
-            state.island.launch(course, done)
+                children = breeder.children(stage.population) or list(map(Individual, strategy.first(breeder.count)))
+                seeds = strategy.seeds()
+                stage.population = strategy.survivors(stage.population + children, seeds, breeder.count)
 
-            children = breeder.children(state.population) or list(map(Individual, course.first(breeder.count)))
-            seeds = course.seeds()
-            state.population = course.survivors(state.population + children, seeds, breeder.count)
+                self.state.done = budget.overall(done)
+                if self._report(name, stage, len(children) + len(seeds)):
+                    return "callback"
+        return "time" if budget.out_of_time() else "budget"
 
-            size, loss = course.standing()
-            evals = len(children) + len(seeds)
-            logbook.record(gen=len(logbook), evals=evals, seconds=budget.elapsed(), size=size, loss=loss)
-            if progress:
-                progress(min(done, 1.0), f"generation {len(logbook)}, {size} nodes")
-            view = Generation(len(logbook) - 1, done, state.population, logbook, course.best)
-            halted = bool(evolution.callback and evolution.callback(view))
-            if checkpoint and (halted or checkpoint.due()):
-                checkpoint.save(state)
-            if halted:
-                return "callback"
-    return "time" if budget.seconds and budget.done(0, 0) >= 1 else "budget"
+    def _report(self, name: str, stage: Stage, evals: int) -> bool:
+        """Log a generation, show it, and save it if that is due. True if the callback stops the search."""
+        logbook, done, callback = self.logbook, self.state.done, self.options.evolution.callback
+        number, (size, loss) = len(logbook), stage.strategy.standing()
+        logbook.record(gen=number, evals=evals, seconds=self.clock.elapsed(), size=size, loss=loss)
+        if self.progress:
+            self.progress(done, f"generation {number + 1}, {size} nodes")
+        view = Generation(number, done, stage.population, logbook, stage.strategy.best, name)
+        halted = bool(callback and callback(view))
+        if self.checkpoint and (halted or self.checkpoint.due()):
+            self.checkpoint.save(self.state)
+        return halted

@@ -1,10 +1,9 @@
 """What the search tells its caller, on the way and at the end."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from genmodel.formula import Formula
+lazy from genmodel.formula import Formula
 
 # What a score means: log-odds, the target's own units, or nothing but an order.
 Scale = Literal["log-odds", "amount", "raw"]
@@ -31,3 +30,4 @@ class Generation:
     population: list[Any]  # gp.PrimitiveTrees, each with its fitness
     logbook: Any
     best: Any  # call it for the best Formula so far
+    stage: str  # such as "laws" or "sum"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genmodel import measure, table
-from genmodel.evolve.loop import search
+from genmodel.evolve.stages import search
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from genmodel import Formula
 from genmodel.evolve.laws.algebra import algebra
-from genmodel.evolve.laws.candidate import Draft, Spelling
+from genmodel.evolve.laws.candidate import Converter, Draft
 from genmodel.evolve.laws.fitting import Problem
-from genmodel.evolve.laws.form import FUNCTIONS, Circuit, Columns, Factor, monomial, released
+from genmodel.evolve.laws.form import FUNCTIONS, Columns, CompiledForm, Factor, monomial, released
 from genmodel.evolve.laws.library import Library, Screen
-from genmodel.evolve.laws.measurements import Grain, Measurements, evaluated
+from genmodel.evolve.laws.measurements import Measurements, Precision, evaluated
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.waves import Periodogram
 from genmodel.evolve.laws.writing import Writer
@@ -28,7 +28,7 @@ from genmodel.table.rows import Rows
 
 X = np.random.default_rng(0).uniform([[0.5], [0.5], [-1]], [[1.5], [1.2], [1]], (3, 200))
 COLUMNS = Columns(X)
-SPELLING = Spelling(Measurements(Data(Rows(pd.DataFrame(dict(zip("abc", X))), X[0], False), 0), "abc"))
+SPELLING = Converter(Measurements(Data(Rows(pd.DataFrame(dict(zip("abc", X))), X[0], False), 0), "abc"))
 
 monomials = st.builds(
     lambda a, b, c, scale: monomial(np.array([a, b, c], float), scale),
@@ -56,10 +56,10 @@ def quiet():
         yield
 
 
-def tame(circuit):
+def tame(compiled):
     """Away from the poles and the edges of the domains, where two ways to compute a value may differ."""
-    values = circuit.now()
-    for term, inner in zip(circuit.terms, circuit.inner):
+    values = compiled.now()
+    for term, inner in zip(compiled.terms, compiled.inner):
         for factor, (argument, value, _) in zip(term.factors, inner):
             assume(np.abs(value).min() > 1e-4 and np.abs(argument).max() < (0.99 if factor.op == "asin" else 20))
             assume(np.abs(argument).min() > 1e-4)
@@ -73,29 +73,31 @@ def written(form, tolerance=1e-12):
 @settings(max_examples=80, suppress_health_check=list(HealthCheck))
 @given(forms)
 def test_the_jacobian_is_that_of_small_steps(form):
-    circuit = Circuit(released(form), COLUMNS)
-    tame(circuit)
-    rows = circuit.jacobian(np.ones(COLUMNS.count))
+    compiled = CompiledForm(released(form), COLUMNS)
+    tame(compiled)
+    rows = compiled.jacobian(np.ones(COLUMNS.count))
     for row, step in zip(rows, 1e-8 * np.eye(len(rows))):
-        slope = (circuit(circuit.moved(circuit.theta, step)) - circuit(circuit.moved(circuit.theta, -step))) / 2e-8
+        slope = (
+            compiled(compiled.moved(compiled.theta, step)) - compiled(compiled.moved(compiled.theta, -step))
+        ) / 2e-8
         np.testing.assert_allclose(row, slope, rtol=1e-3, atol=1e-4 * np.abs(rows).max())
 
 
 @settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(forms)
 def test_writing_a_form_keeps_its_values(form):
-    values = tame(Circuit(form, COLUMNS))
+    values = tame(CompiledForm(form, COLUMNS))
     np.testing.assert_allclose(evaluated(written(form), dict(zip("abc", X))), values, rtol=1e-6, atol=1e-8)
 
 
 @settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(forms)
 def test_a_candidates_genes_spell_its_form_and_read_back_as_it(form):
-    values = tame(Circuit(form, COLUMNS))
+    values = tame(CompiledForm(form, COLUMNS))
     genes = list(SPELLING.candidate(Draft(form)))
     np.testing.assert_allclose(evaluated(tree_of(genes), dict(zip("abc", X))), values, rtol=1e-6, atol=1e-8)
     read = SPELLING.form(tree_of(genes))
-    np.testing.assert_allclose(Circuit(read, COLUMNS).now() if read else 0, values, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(CompiledForm(read, COLUMNS).now() if read else 0, values, rtol=1e-6, atol=1e-8)
 
 
 def test_a_candidate_forgets_its_form_when_its_genes_change():
@@ -124,10 +126,14 @@ def test_a_law_is_written_as_a_textbook_would(terms, text):
 
 def test_the_screen_agrees_with_least_squares():
     rng = np.random.default_rng(1)
-    rows, features, (lever, residual) = rng.normal(size=(3, 60)), rng.normal(size=(5, 60)), rng.normal(size=(2, 60))
+    rows, features, (sensitivity, residual) = (
+        rng.normal(size=(3, 60)),
+        rng.normal(size=(5, 60)),
+        rng.normal(size=(2, 60)),
+    )
     before = np.linalg.lstsq(rows.T, residual)[1][0]
-    fits = [np.linalg.lstsq(np.vstack([rows, feature * lever]).T, residual) for feature in features]
-    savings, weights = Screen(rows, residual)(features, lever)
+    fits = [np.linalg.lstsq(np.vstack([rows, feature * sensitivity]).T, residual) for feature in features]
+    savings, weights = Screen(rows, residual)(features, sensitivity)
     np.testing.assert_allclose(savings, [before - fit[1][0] for fit in fits])
     np.testing.assert_allclose(weights, [fit[0][-1] for fit in fits])
 
@@ -147,6 +153,6 @@ def test_only_what_the_noise_allows_is_snapped(power, expected):
 
 def test_the_grain_of_a_column():
     values, at = X[0] * 10, np.array([7.0, 12.0])
-    np.testing.assert_allclose(Grain(values.round(2), 0.01)(at), [0.01, 0.01])
-    np.testing.assert_allclose(Grain(np.array([float(f"{v:.4g}") for v in values]), 0.01)(at), [0.001, 0.01])
-    assert not Grain(values.round(), 0.01)(at).any()
+    np.testing.assert_allclose(Precision(values.round(2), 0.01)(at), [0.01, 0.01])
+    np.testing.assert_allclose(Precision(np.array([float(f"{v:.4g}") for v in values]), 0.01)(at), [0.001, 0.01])
+    assert not Precision(values.round(), 0.01)(at).any()

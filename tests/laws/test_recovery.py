@@ -7,8 +7,8 @@ import pytest
 from experiments.accuracy.suite import load, tables
 from genmodel import Formula, FormulaRegressor
 from genmodel.evolve import Evolution, Options, search
-from genmodel.evolve.laws.evolved import exact_sum
-from genmodel.evolve.laws.signs import suspects
+from genmodel.evolve.laws.exact import exact_sum
+from genmodel.evolve.laws.signs import law_columns
 from genmodel.evolve.space.data import Data
 from genmodel.formula import PRIMITIVES
 from genmodel.formula.tree import walk
@@ -184,11 +184,11 @@ def test_a_search_resumed_from_a_checkpoint_finds_the_same_law(tmp_path):
 def test_a_noisy_table_shows_no_sign_of_a_law(signal):
     frame = abc()
     target = signal * frame.a * frame.b + np.random.default_rng(5).normal(size=1000)
-    assert suspects(Data(Rows(frame, target.to_numpy(), False), 0)) == []
+    assert law_columns(Data(Rows(frame, target.to_numpy(), False), 0)) == []
 
 
 @pytest.mark.parametrize("name", ["airfoil", "concrete", "diamonds", "kin8nm"])
 def test_the_smoothest_real_tables_show_no_sign_of_a_law(shared, name):
     rows = load(tables(shared / "suite", [name])[name])
     with np.errstate(all="ignore"):
-        assert suspects(Data(Rows(rows.frame, rows.target, False), 10)) == []
+        assert law_columns(Data(Rows(rows.frame, rows.target, False), 10)) == []

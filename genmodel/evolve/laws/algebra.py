@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.laws.form import FUNCTIONS, Circuit, Columns, Form
+from genmodel.evolve.laws.form import FUNCTIONS, Columns, CompiledForm, Form
 from genmodel.evolve.laws.numbers import fraction
 from genmodel.formula.tree import CONSTANT, Node, call
 
@@ -33,13 +33,13 @@ Sum = tuple[Product, ...]
 
 def algebra(form: Form, columns: Columns) -> Sum:
     """A base that is negative on some rows gets the sign or the `abs` that its parity asks for."""
-    circuit = Circuit(form, columns)
-    circuit.now()
+    compiled = CompiledForm(form, columns)
+    compiled.now()
 
     def convert(site: int) -> Product:
-        term = circuit.terms[site]
+        term = compiled.terms[site]
         bases = [(Base("column", (), i, not columns.signed[i]), x) for i, x in enumerate(columns.x)]
-        for (op, _), (_, sites), (argument, value, _) in zip(term.factors, circuit.links[site], circuit.inner[site]):
+        for (op, _), (_, sites), (argument, value, _) in zip(term.factors, compiled.links[site], compiled.inner[site]):
             inner = tuple(map(convert, sites))
             if op == "log" and (argument < 0).any():
                 inner = _scaled(inner, -1) if (argument < 0).all() else (_of(Base("abs", inner)),)
@@ -55,7 +55,7 @@ def algebra(form: Form, columns: Columns) -> Sum:
                 powers += [(base, float(odd)), (Base("abs", (_of(base),)), power - odd)]
         return product(scale, powers)
 
-    return total(map(convert, circuit.roots))
+    return total(map(convert, compiled.roots))
 
 
 def parsed(tree: Node, leaves: list[Node]) -> Sum:

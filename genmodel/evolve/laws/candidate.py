@@ -33,7 +33,7 @@ class Draft(NamedTuple):
 
 
 @dataclass(eq=False)
-class Record:
+class Evaluation:
     """What judging found. Clones share it, so that no growth is tried twice."""
 
     fitted: Fitted
@@ -51,12 +51,12 @@ class Record:
 
 
 class Candidate(Individual):
-    def __init__(self, content: Node | Iterable[Any] = (), memory: Draft | Record | None = None) -> None:
+    def __init__(self, content: Node | Iterable[Any] = (), memory: Draft | Evaluation | None = None) -> None:
         super().__init__(content)
         self._memory = content, memory
 
     @property
-    def memory(self) -> Draft | Record | None:
+    def memory(self) -> Draft | Evaluation | None:
         """None once an operator has changed the genes. Judging then reads the form from them."""
         tree, memory = self._memory
         return memory if tree is self.tree else None
@@ -70,14 +70,14 @@ class Candidate(Individual):
         return Candidate, (self.tree, self.memory), (None, {"fitness": self.fitness})
 
 
-class Spelling:
+class Converter:
     """From forms to trees and back. The trees are in the search's units, so that they can be crossed with terms."""
 
     def __init__(self, measurements: Measurements) -> None:
         self.data, self.leaves = measurements.data, measurements.leaves
         self.columns = [(self.data.adopted(leaf), bool(x.min() < 0)) for leaf, x in zip(self.leaves, measurements.x)]
 
-    def candidate(self, memory: Draft | Record) -> Candidate:
+    def candidate(self, memory: Draft | Evaluation) -> Candidate:
         return Candidate(self._sum(memory.form), memory)
 
     def _sum(self, form: Form) -> Node:

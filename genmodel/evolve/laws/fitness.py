@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from genmodel.evolve.laws.bench import Bench
-from genmodel.evolve.laws.candidate import Candidate, Draft, Record
+from genmodel.evolve.laws.candidate import Candidate, Draft, Evaluation
 from genmodel.evolve.laws.fitting import EXACT, Fitted
-from genmodel.evolve.laws.form import Circuit, Form, parts, released, walk
+from genmodel.evolve.laws.form import CompiledForm, Form, parts, released, walk
 from genmodel.evolve.laws.redundancy import reduced
 from genmodel.evolve.laws.snapping import snapped
+from genmodel.evolve.laws.workspace import Workspace
+from genmodel.evolve.space.genes import Individual
 
 T = TypeVar("T")
 _LARGEST = 8  # parts of a form that still breeds
@@ -21,24 +22,25 @@ _NEAR = 6  # nats: a candidate that is this close to the best may prove better o
 
 
 class LawFitness:
-    def __init__(self, bench: Bench) -> None:
-        self.move_to(bench)
+    def __init__(self, workspace: Workspace) -> None:
+        self.move_to(workspace)
 
-    def move_to(self, bench: Bench) -> None:
+    def move_to(self, workspace: Workspace) -> None:
         """Judge on these rows from now on."""
-        self.bench, self.problem = bench, bench.problem
-        self.best: Record | None = None
+        self.workspace, self.problem = workspace, workspace.problem
+        self.best: Evaluation | None = None
         self.contender: Fitted | None = None  # the last generation's best child, if it is near the best
         self.stalls = 0  # generations since the best last gained a nat
         self._spent: Counter[int] = Counter()  # parents of each size that have tried all their growths
-        self._judged: dict[tuple[int, str], Record | None] = {}  # a form that is found again is not tuned again
+        self._judged: dict[tuple[int, str], Evaluation | None] = {}  # a form that is found again is not tuned again
 
-    def survivors(self, candidates: Sequence[Candidate], count: int) -> list[Candidate]:
+    def survivors(self, candidates: Sequence[Individual], count: int) -> list[Candidate]:
         """Tune and judge the newborn. Keep the best, and the fittest of each size that have a growth left to try."""
-        known: dict[Record, Candidate] = {}
+        known: dict[Evaluation, Candidate] = {}
         drafts = []
         for one in candidates:
-            if isinstance(memory := one.memory, Record) and memory.rows == self.problem.count:
+            memory = one.memory if isinstance(one, Candidate) else None
+            if isinstance(one, Candidate) and isinstance(memory, Evaluation) and memory.rows == self.problem.count:
                 known[memory] = one
             elif form := memory.form if memory else self._read(one):
                 drafts.append(memory if isinstance(memory, Draft) else Draft(form))
@@ -47,20 +49,21 @@ class LawFitness:
         self._take_best(new)
         self._spent.update(parts(record.form) for record in known if record.spent and record is not self.best)
         ranked = self._ranked([*known, *new], count)
-        population = [known[record] if record in known else self.bench.spelling.candidate(record) for record in ranked]
-        for i, one in enumerate(population):
-            # A term's fitness is near 0. A parent's growths are dear to screen, so only the first few outrank that.
-            one.fitness.values = (count / 6 - 0.4 - i,)
+        population = [
+            known[record] if record in known else self.workspace.converter.candidate(record) for record in ranked
+        ]
+        for one, record in zip(population, ranked):
+            one.fitness.values = (-record.length,)
         return population
 
-    def _take_best(self, new: Sequence[Record]) -> None:
+    def _take_best(self, new: Sequence[Evaluation]) -> None:
         child = min(new, key=lambda record: record.length, default=None)
         gain = (self.best.length if self.best else math.inf) - child.length if child else -math.inf
         self.best = child if gain > 0 else self.best
         self.contender = child.fitted if child and gain > -_NEAR else None
         self.stalls = 0 if gain > 1 else self.stalls + 1
 
-    def _ranked(self, records: Sequence[Record], count: int) -> list[Record]:
+    def _ranked(self, records: Sequence[Evaluation], count: int) -> list[Evaluation]:
         fertile = [record for record in records if not record.spent and 0 < parts(record.form) <= _LARGEST]
         best, ranked = self.best, _by_niche(fertile, self._standing, self._spent)[:count]
         if best and not best.spent and best.fitted.error < 1e-6:  # often the law, with something left to shed
@@ -69,25 +72,25 @@ class LawFitness:
             ranked[count - 1 :] = [best]
         return ranked[:count]
 
-    def _read(self, one: Candidate) -> Form:
+    def _read(self, one: Individual) -> Form:
         if one.tree.size > _LONGEST:
             return ()
         self.problem.work += 15 * one.tree.size
-        form = self.bench.spelling.form(one.tree)
+        form = self.workspace.converter.form(one.tree)
         return form if 0 < parts(form) <= _LARGEST else ()
 
-    def _standing(self, record: Record) -> tuple[int, float]:
-        """Rows that share a misfit are not independent evidence, and taking them for such favours ornate forms."""
-        length = record.length - record.fitted.misfit * (1 - min(_EVIDENCE / record.rows, 1))
+    def _standing(self, record: Evaluation) -> tuple[int, float]:
+        """Rows that share a lack of fit are not independent evidence, and taking them for such favours ornate forms."""
+        length = record.length - record.fitted.loss * (1 - min(_EVIDENCE / record.rows, 1))
         return parts(record.form), length - _TENURE * bool(record.mutants)
 
-    def _tuned(self, drafts: Sequence[Draft]) -> Iterator[Record | None]:
+    def _tuned(self, drafts: Sequence[Draft]) -> Iterator[Evaluation | None]:
         """All get a few steps, the most promising get more with their exponents set free, and a few are finished."""
         problem, judged = self.problem, self._judged
-        heat = [fitted for form, knee in drafts if (fitted := problem.fit(form, 4, knee)).misfit < math.inf]
+        heat = [fitted for form, knee in drafts if (fitted := problem.fit(form, 4, knee)).loss < math.inf]
         # A regression's long sum is best as it stands: with all its exponents free it would never settle.
         first = min(heat, key=problem.length, default=None)
-        if first and (not self.best or first.misfit < self.best.fitted.misfit or first.error < EXACT):
+        if first and (not self.best or first.loss < self.best.fitted.loss or first.error < EXACT):
             yield self._record(snapped(problem, first, 6))
             if first.error < EXACT and parts(first.form) <= 2:
                 return
@@ -95,14 +98,14 @@ class LawFitness:
         yield from (judged.get(_key(one)) for one in heat + later)
         for one in self._promising(later, 1 + len(drafts) // 12):
             if (key := _key(fitted := self._converged(one.form))) not in judged:
-                close = not self.best or fitted.misfit < self.best.fitted.misfit + 20
+                close = not self.best or fitted.loss < self.best.fitted.loss + 20
                 judged[key] = self._record(snapped(problem, fitted, 12 if close else 3))
             yield judged[key]
 
     def _promising(self, heat: list[Fitted], count: int) -> list[Fitted]:
-        distinct = {_key(one): one for one in reversed(heat) if one.misfit < math.inf}
+        distinct = {_key(one): one for one in reversed(heat) if one.loss < math.inf}
         new = [one for key, one in distinct.items() if key not in self._judged and key[0] <= _LARGEST + 1]
-        return _by_niche(new, lambda one: (parts(one.form), one.misfit), {})[:count]
+        return _by_niche(new, lambda one: (parts(one.form), one.loss), {})[:count]
 
     def _converged(self, form: Form) -> Fitted:
         problem, columns = self.problem, self.problem.columns
@@ -110,17 +113,17 @@ class LawFitness:
         form = reduced(fitted.form, columns) or fitted.form
         return problem.fit(released(form), 40) if len([*walk(form)]) < len([*walk(fitted.form)]) else fitted
 
-    def _record(self, fitted: Fitted) -> Record | None:
+    def _record(self, fitted: Fitted) -> Evaluation | None:
         length = self.problem.length(fitted)
-        if not length < math.inf or (self.best and Circuit(fitted.form, self.problem.columns).is_wild()):
+        if not length < math.inf or (self.best and CompiledForm(fitted.form, self.problem.columns).is_degenerate()):
             return None
-        record = Record(fitted, length, self.problem.count)
+        record = Evaluation(fitted, length, self.problem.count)
         return self._judged.setdefault((-parts(fitted.form), f"{length:.1f}"), record)
 
 
 def _key(fitted: Fitted) -> tuple[int, str]:
     """Forms of one size that fit alike are taken for the same, however they are written."""
-    return parts(fitted.form), f"{fitted.misfit:.0f}"
+    return parts(fitted.form), f"{fitted.loss:.0f}"
 
 
 def _by_niche[T](items: Iterable[T], standing: Callable[[T], tuple[int, float]], ahead: Mapping[int, int]) -> list[T]:

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.laws.form import Circuit, Columns, Form, walk
+from genmodel.evolve.laws.form import Columns, CompiledForm, Form, walk
 from genmodel.evolve.laws.numbers import EXPONENT_COSTS, identified
 
 FLOOR = 1e-12  # a relative error below this is the arithmetic's own
-EXACT = 1e-9  # and one below this is no misfit
+EXACT = 1e-9  # and one below this is an exact fit
 _TERM_COST = 1.5
 _FUNCTION_COST = 3.0
 
 
 class Fitted(NamedTuple):
     form: Form
-    misfit: float  # the negative log-likelihood
+    loss: float  # the negative log-likelihood
     error: float  # the typical residual, relative to the target
     knee: int
 
@@ -24,7 +24,7 @@ class Fitted(NamedTuple):
 class Problem:
     """Rows to fit. Residuals are taken in `asinh(y / knee)`: absolute below the knee and relative above it.
 
-    The knee is chosen by likelihood for each fit, so noise of either kind, or a misfit, is weighed as it should be.
+    The knee is chosen by likelihood for each fit, so noise of either kind, or a lack of fit, is weighed as it should be.
     """
 
     def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> None:
@@ -41,11 +41,11 @@ class Problem:
     def judged(self, form: Form, values: np.ndarray) -> Fitted:
         residuals = (self.targets - np.arcsinh(values / self.knees)) * self.root_weights
         errors = np.maximum(np.sqrt(np.vecdot(residuals, residuals) / self.count), FLOOR * self._unit)
-        misfits = self.count * np.log(errors) + self._stretch
-        if not np.isfinite(misfits).all():
+        losses = self.count * np.log(errors) + self._stretch
+        if not np.isfinite(losses).all():
             return Fitted(form, math.inf, math.inf, 1)
-        knee = int(misfits.argmin())
-        return Fitted(form, float(misfits[knee]), float(errors[knee] / self._unit[knee]), knee)
+        knee = int(losses.argmin())
+        return Fitted(form, float(losses[knee]), float(errors[knee] / self._unit[knee]), knee)
 
     def residual(self, values: np.ndarray, knee: int) -> np.ndarray:
         return (self.targets[knee] - np.arcsinh(values / self.knees[knee, 0])) * self.root_weights
@@ -60,26 +60,26 @@ class Problem:
         return self.count * float(FLOOR * self._unit[knee]) ** 2
 
     def fit(self, form: Form, steps: int, knee: int | None = None) -> Fitted:
-        circuit = Circuit(form, self.columns)
-        theta, damping = circuit.theta, 1e-4
-        values = circuit(theta)
+        compiled = CompiledForm(form, self.columns)
+        theta, damping = compiled.theta, 1e-4
+        values = compiled(theta)
         knee = self.judged(form, values).knee if knee is None else knee
         residual = self.residual(values, knee)
         loss, floor = float(residual @ residual), self.floor(knee) * 1e-4
-        self.work += 60 + 5 * circuit.cost
-        for _ in range(steps if circuit.free.any() and math.isfinite(loss) else 0):
-            rows = circuit.jacobian(self.slope(values, knee))
+        self.work += 60 + 5 * compiled.cost
+        for _ in range(steps if compiled.free.any() and math.isfinite(loss) else 0):
+            rows = compiled.jacobian(self.slope(values, knee))
             gram, pull = rows @ rows.T, rows @ residual
             ridge, before = np.diag(gram.diagonal() + 1e-200), loss
-            self.work += 20 + circuit.cost + rows.size / 500
+            self.work += 20 + compiled.cost + rows.size / 500
             for _ in range(6):
                 try:
-                    trial = circuit.moved(theta, np.linalg.solve(gram + damping * ridge, pull))
+                    trial = compiled.moved(theta, np.linalg.solve(gram + damping * ridge, pull))
                 except np.linalg.LinAlgError:  # values that overflow
                     break
-                tried = circuit(trial)
+                tried = compiled(trial)
                 misses = self.residual(tried, knee)
-                self.work += 25 + circuit.cost
+                self.work += 25 + compiled.cost
                 if (new := float(misses @ misses)) < loss:
                     theta, values, residual, loss = trial, tried, misses, new
                     damping = max(damping / (30 if new < before / 2 else 6), 1e-15)
@@ -87,12 +87,12 @@ class Problem:
                 damping = max(damping * 12, 1e-9)
             if loss < floor or before - loss < 0.05 * loss / self.count:
                 break
-        return self.judged(circuit.form_at(theta), values)
+        return self.judged(compiled.form_at(theta), values)
 
     def length(self, fitted: Fitted) -> float:
         """The nats that it takes to state the form and then the target. A free number is dearer the finer it is."""
         real = 4.0 + math.log(math.sqrt(self.count) / min(fitted.error, 1.0)) * 0.7
-        total, choice = fitted.misfit, math.log(self.columns.width) / 2
+        total, choice = fitted.loss, math.log(self.columns.width) / 2
         for term in walk(fitted.form):
             simple = None if term.free[0] else identified(abs(term.values[0]))
             total += _TERM_COST + (simple[1] if simple else real)

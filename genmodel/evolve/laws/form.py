@@ -45,7 +45,7 @@ class Term(NamedTuple):
     values: np.ndarray
     odd: np.ndarray
     free: np.ndarray  # is being fitted
-    loose: np.ndarray  # is fitted again when the form grows
+    tunable: np.ndarray  # is fitted again when the form grows
     factors: tuple[Factor, ...] = ()
 
     @property
@@ -60,12 +60,12 @@ class Term(NamedTuple):
         """An `exp` has no exponent to fit: its argument's scale does that."""
         fitted = factor.op != "exp"
         entries = (power, odd, free and fitted, fitted)
-        values, odds, frees, loose = (np.append(old, new) for old, new in zip(self[:4], entries))
-        return Term(values, odds, frees, loose, (*self.factors, factor))
+        values, odds, frees, tunable = (np.append(old, new) for old, new in zip(self[:4], entries))
+        return Term(values, odds, frees, tunable, (*self.factors, factor))
 
     def without(self, j: int) -> Term:
-        values, odd, free, loose = (np.delete(entries, 1 + self.width + j) for entries in self[:4])
-        return Term(values, odd, free, loose, self.factors[:j] + self.factors[j + 1 :])
+        values, odd, free, tunable = (np.delete(entries, 1 + self.width + j) for entries in self[:4])
+        return Term(values, odd, free, tunable, self.factors[:j] + self.factors[j + 1 :])
 
     def scaled(self, scale: float) -> Term:
         values = self.values.copy()
@@ -79,9 +79,9 @@ Form = tuple[Term, ...]
 def monomial(powers: np.ndarray, scale: float = 1.0, rigid: bool = False, pinned: bool = False) -> Term:
     """Its exponents start fixed, and stay so if it is `rigid`. So does the scale if it is `pinned`."""
     values = np.concatenate([[scale], powers])
-    free, loose = np.zeros(len(values), bool), np.full(len(values), not rigid)
-    free[0] = loose[0] = not pinned
-    return Term(values, np.round(values) % 2 == 1, free, loose)
+    free, tunable = np.zeros(len(values), bool), np.full(len(values), not rigid)
+    free[0] = tunable[0] = not pinned
+    return Term(values, np.round(values) % 2 == 1, free, tunable)
 
 
 def one(width: int) -> Term:
@@ -99,8 +99,8 @@ def walk(form: Form) -> Iterator[Term]:
 def parts(form: Form) -> int:
     """A form's size: terms that have exponents to fit, and factors with none such inside."""
     return sum(
-        bool(term.loose[1 : 1 + term.width].any())
-        + sum(not any(part.loose[1 : 1 + part.width].any() for part in inner) for _, inner in term.factors)
+        bool(term.tunable[1 : 1 + term.width].any())
+        + sum(not any(part.tunable[1 : 1 + part.width].any() for part in inner) for _, inner in term.factors)
         for term in walk(form)
     )
 
@@ -126,7 +126,7 @@ def replaced(form: Form, site: int, *terms: Term) -> Form:
 
 
 def released(form: Form) -> Form:
-    return rebuilt(form, lambda _, term: (term._replace(free=term.loose),))
+    return rebuilt(form, lambda _, term: (term._replace(free=term.tunable),))
 
 
 def pruned(form: Form) -> Form:
@@ -161,7 +161,7 @@ class Columns:
         return values
 
 
-class Circuit:
+class CompiledForm:
     """A form laid flat, for evaluating it and its derivatives at many values of its parameters."""
 
     def __init__(self, form: Form, columns: Columns) -> None:
@@ -216,7 +216,7 @@ class Circuit:
         """The values at the form's own parameters."""
         return self(self.theta)
 
-    def is_wild(self) -> bool:
+    def is_degenerate(self) -> bool:
         """A wave too fast for the rows is an alias of a slower one, and a huge exponent is a threshold in disguise."""
         self.now()
         return any(
@@ -232,17 +232,17 @@ class Circuit:
         return sum((self.values[site] for site in sites[1:]), self.values[sites[0]])
 
     def jacobian(self, outer: np.ndarray, centred: bool = True) -> np.ndarray:
-        """`outer` times the last values' derivative in each free parameter; that in each term stays in `leverage`.
+        """`outer` times the last values' derivative in each free parameter; that in each term stays in `sensitivity`.
 
         If `centred`, an exponent's step turns its term about its typical value, as `moved` then does.
         """
         columns, theta, free = self.columns, self._at, self.free
-        self.leverage: list[Any] = [outer] * len(self.terms)
+        self.sensitivity: list[Any] = [outer] * len(self.terms)
         rows = [np.empty((0, columns.count))]
         for i, start in enumerate(self._places):
-            pull, turns = self.leverage[i] * self.values[i], centred and free[start]
+            pull, turns = self.sensitivity[i] * self.values[i], centred and free[start]
             if free[start]:
-                rows.append((self.leverage[i] * self.units[i])[None])
+                rows.append((self.sensitivity[i] * self.units[i])[None])
             if len(tuned := self._tuned[i]):
                 rows.append((columns.centred if turns else columns.logs)[tuned] * pull)
                 self._centres[start + 1 : start + 1 + columns.width] = columns.centre if turns else 0
@@ -252,9 +252,9 @@ class Circuit:
                 if free[j]:
                     self._centres[j] = log.sum() / len(log) if turns else 0
                     rows.append(((log - self._centres[j]) * pull)[None])
-                leverage = pull * (theta[j] * function.rate(argument, value))
+                sensitivity = pull * (theta[j] * function.rate(argument, value))
                 for site in sites:
-                    self.leverage[site] = leverage
+                    self.sensitivity[site] = sensitivity
         return np.concatenate(rows)
 
     def moved(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:

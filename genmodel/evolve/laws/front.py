@@ -1,46 +1,35 @@
-"""A law as a formula, and its place among the sums of terms."""
+"""A law's place on the front that another stage has made."""
 
 import numpy as np
 
-from genmodel.evolve.finish.rounding import guards
-from genmodel.evolve.laws.examiner import Law
 from genmodel.evolve.laws.fitting import Problem
+from genmodel.evolve.laws.law import Law, formula_of
 from genmodel.evolve.laws.writing import digits_in
+from genmodel.evolve.options import Options
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
-from genmodel.formula import Clause, Formula
+from genmodel.formula import Formula
 
 _ROWS = 20_000
 _NODE_PRICE = 1.5  # nats, for each node and each digit
 
 
-def guarded(law: Law, grammar: Grammar) -> Formula:
-    """An exact law is bare, unless it must stay monotone; any other is held to the training range."""
-    data = grammar.data
-    clauses = data.clauses(law.tree)
-    if law.exact and not grammar.trends:
-        filled = {leaf: data.frame[leaf.value].hasnans for leaf in clauses}
-        kept = {leaf: Clause(own.origin, own.fill if filled[leaf] else None) for leaf, own in clauses.items()}
-        return Formula(law.tree, {leaf: own for leaf, own in kept.items() if own != Clause()})
-    tree = data.adopted(law.tree)
-    whole = guards(Sample(data, 25 * _ROWS, np.float64), tree).get(data.spelled_out(tree))
-    return Formula(law.tree, clauses | ({law.tree: whole} if whole and law.tree.args else {}))
-
-
-def with_law(evolved: list[Formula], law: Law, grammar: Grammar) -> list[Formula]:
-    """If the law is the better account of the rows, it and the smaller formulas; else the front as it was."""
-    formula, sample = guarded(law, grammar), Sample(grammar.data, _ROWS, np.float64)
+def with_law(front: list[Formula], law: Law | None, grammar: Grammar, options: Options) -> list[Formula] | None:
+    """The front that ends in the law, if that is exact or describes the rows more briefly than the front's last."""
+    if not law or not (law.exact or options.objective in ("likelihood", "mse")):
+        return None
+    formula, sample = formula_of(law, grammar), Sample(grammar.data, _ROWS, np.float64)
     rows = grammar.data.frame.iloc[sample.rows]
     problem = Problem(sample.target[None], sample.target, sample.weights)
 
     def standing(one: Formula) -> tuple[float, float]:
         values = one.evaluate(rows)
         misses = (values - sample.target) / problem.typical * problem.root_weights
-        length = problem.judged((), values).misfit + _NODE_PRICE * (one.size + digits_in(one.tree))
+        length = problem.judged((), values).loss + _NODE_PRICE * (one.size + digits_in(one.tree))
         return length, float(misses @ misses)
 
-    (length, squares), (rival, rival_squares) = standing(formula), standing(evolved[-1])
+    (length, squares), (rival, rival_squares) = standing(formula), standing(front[-1])
     # The larger formula may owe a little of its fit to the noise.
-    if not (law.exact or (length < rival and squares < rival_squares * (1.05 + evolved[-1].size / sample.count))):
-        return evolved
-    return [*(one for one in evolved if one.size < formula.size and standing(one)[1] > squares), formula]
+    if not (law.exact or (length < rival and squares < rival_squares * (1.05 + front[-1].size / sample.count))):
+        return None
+    return [*(one for one in front if one.size < formula.size and standing(one)[1] > squares), formula]

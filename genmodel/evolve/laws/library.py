@@ -55,12 +55,12 @@ class Library:
     def addend(self, index: int, base: Term, scale: float) -> Term:
         """`base` times the addend of that index, as a term whose scale is to be fitted."""
         own = monomial(self.powers[index if index < len(self.powers) else 0])
-        values, odd, free, loose = base.values.copy(), base.odd.copy(), np.zeros_like(base.free), base.loose.copy()
+        values, odd, free, tunable = base.values.copy(), base.odd.copy(), np.zeros_like(base.free), base.tunable.copy()
         span = slice(1, len(own.values))
-        values[0], free[0], loose[: span.stop] = values[0] * scale, True, True
+        values[0], free[0], tunable[: span.stop] = values[0] * scale, True, True
         values[span] += own.powers
         odd[span] ^= own.odd[1:]
-        term = Term(values, odd, free, loose, base.factors)
+        term = Term(values, odd, free, tunable, base.factors)
         if (index := index - len(self.powers)) < 0:
             return term
         if index < len(self.atoms):
@@ -115,11 +115,11 @@ class Screen:
         self.work = 100.0
 
     def __call__(
-        self, features: np.ndarray, lever: np.ndarray, squares: np.ndarray | None = None
+        self, features: np.ndarray, sensitivity: np.ndarray, squares: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The saving and the weight of each `feature * lever`."""
-        products = features @ (self._against * lever).T
-        norms = (features * features if squares is None else squares) @ (lever * lever)
+        """The saving and the weight of each `feature * sensitivity`."""
+        products = features @ (self._against * sensitivity).T
+        norms = (features * features if squares is None else squares) @ (sensitivity * sensitivity)
         new = norms - np.vecdot(products[:, :-1], products[:, :-1])
         weights = products[:, -1] / new
         savings = weights * products[:, -1]

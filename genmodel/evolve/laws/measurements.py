@@ -36,17 +36,17 @@ class Measurements:
     def values(self, tree: Node, x: np.ndarray) -> np.ndarray:
         return evaluated(tree, dict(zip(self.names, x))) + np.zeros(x.shape[1])
 
-    def obey(self, tree: Node) -> bool:
+    def satisfy(self, tree: Node) -> bool:
         """Whether every row of the table that has the tree's columns follows it, as far as their digits can tell."""
         data, names = self.data, columns_of(tree)
-        grains = {name: Grain(self.x[self.names.index(name)], 0.01) for name in names}
-        grain, typical, checked = Grain(self.y, 0.03), float(np.median(np.abs(self.y))), 0
+        precisions = {name: Precision(self.x[self.names.index(name)], 0.01) for name in names}
+        precision, typical, checked = Precision(self.y, 0.03), float(np.median(np.abs(self.y))), 0
         for start in range(0, data.count, _BLOCK):
             cells = {name: data.numbers[name].cells[start : start + _BLOCK].astype(float) for name in names}
             y, values = data.target[start : start + _BLOCK], evaluated(tree, cells)
-            slack = grain(y) + _DOUBLE * (np.abs(y) + typical)
+            slack = precision(y) + _DOUBLE * (np.abs(y) + typical)
             for name, x in cells.items():
-                slack += np.nan_to_num(np.abs(evaluated(tree, cells | {name: x + grains[name](x)}) - values))
+                slack += np.nan_to_num(np.abs(evaluated(tree, cells | {name: x + precisions[name](x)}) - values))
             complete = np.all([np.isfinite(x) for x in (y, *cells.values())], axis=0)
             if not (np.abs(y - values) <= 0.75 * slack)[complete].all():  # rounding moves half a step
                 return False
@@ -63,7 +63,7 @@ def evaluated(tree: Node, cells: dict[str, np.ndarray]) -> np.ndarray:
     return fold(tree, combine)
 
 
-class Grain:
+class Precision:
     """The step to which a column was rounded: to decimal places, to significant digits, or to float32.
 
     One coarser than the share `coarsest` of the spread is no rounding: such values are counts, or settings.

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from genmodel.evolve.laws.fitting import Problem
-from genmodel.evolve.laws.form import FUNCTIONS, Circuit, Factor, Form, monomial, one
+from genmodel.evolve.laws.form import FUNCTIONS, CompiledForm, Factor, Form, monomial, one
 from genmodel.evolve.laws.library import Library, Screen, best
 from genmodel.evolve.laws.waves import Periodogram
 
@@ -26,8 +26,8 @@ class Products:
     def _regressors(self, factors: tuple[Factor, ...]) -> tuple[np.ndarray, np.ndarray]:
         """A row of ones and the logarithm of each base; and the bases."""
         unit = one(self.columns.width)
-        circuits = [Circuit((unit.times(factor),), self.columns) for factor in factors]
-        values = np.array([circuit.now() for circuit in circuits]).reshape(-1, self.columns.count)
+        forms = [CompiledForm((unit.times(factor),), self.columns) for factor in factors]
+        values = np.array([compiled.now() for compiled in forms]).reshape(-1, self.columns.count)
         logs = np.nan_to_num(np.log(np.abs(values) + 1e-300), posinf=0)
         self.problem.work += 100 + 150 * len(factors)
         rows = np.vstack([np.ones(self.columns.count), self.columns.logs * self.columns.smooth[:, None], logs])
@@ -51,7 +51,7 @@ class Products:
                 inner, power = tuple(part.scaled(power) for part in inner), 1
             term = term.times(Factor(op, inner), power)
         self.problem.work += 150 + rows.size / 40
-        return (term._replace(odd=odd, free=term.loose),)
+        return (term._replace(odd=odd, free=term.tunable),)
 
     def _screen(self, factors: tuple[Factor, ...]) -> Screen:
         return Screen(self._regressors(factors)[0] * self.weights, self.target * self.weights)
@@ -72,7 +72,7 @@ class Products:
         residual = self._screen(factors).residual
         for angle in [peak.angle for peak in periodogram.peaks(residual, 2)] + periodogram.smoothest(residual, 3):
             more = factors + (() if factors else angle.factors)
-            angles, screen = _RATES[:, None] * Circuit((angle,), self.columns).now(), self._screen(more)
+            angles, screen = _RATES[:, None] * CompiledForm((angle,), self.columns).now(), self._screen(more)
             for op in sorted({"sin", "cos"} & self.library.ops):
                 savings = screen(np.log(FUNCTIONS[op].value(angles.astype(np.float32)) ** 2 + 1e-3), self.weights)[0]
                 yield self.fitted((*more, Factor(op, (angle.scaled(_RATES[savings.argmax()]),))))

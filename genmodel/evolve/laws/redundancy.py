@@ -16,11 +16,15 @@ def reduced(form: Form, columns: Columns) -> Form:
         values, factors = term.values.copy(), []
         for place, (op, inner) in enumerate(term.factors, 1 + term.width):
             inner = _merged(inner, columns)
-            if op == "exp" and len(inner) > 1 and term.loose[0]:
+            if op == "exp" and len(inner) > 1 and term.tunable[0]:
                 level = [_is_level(part) for part in inner]
                 values[0] *= np.exp(sum(_typical(part, columns) for part, flat in zip(inner, level) if flat))
                 inner = tuple(part for part, flat in zip(inner, level) if not flat)
-            if op == "sum" and all(part.loose[0] and part.loose[1] for part in (term, *inner)) and inner[0].values[0]:
+            if (
+                op == "sum"
+                and all(part.tunable[0] and part.tunable[1] for part in (term, *inner))
+                and inner[0].values[0]
+            ):
                 gauge, span = inner[0].values, slice(1, 1 + term.width)
                 values[0] *= abs(gauge[0]) ** values[place]
                 values[span] += values[place] * gauge[span]
@@ -32,11 +36,11 @@ def reduced(form: Form, columns: Columns) -> Form:
 
 
 def _divided(term: Term, gauge: np.ndarray, first: bool) -> Term:
-    values, loose, span = term.values.copy(), term.loose.copy(), slice(1, 1 + term.width)
+    values, tunable, span = term.values.copy(), term.tunable.copy(), slice(1, 1 + term.width)
     values[0] /= abs(gauge[0])
     values[span] -= gauge[span]
-    loose[: span.stop] = not first
-    return term._replace(values=values, loose=loose, free=term.free & loose)
+    tunable[: span.stop] = not first
+    return term._replace(values=values, tunable=tunable, free=term.free & tunable)
 
 
 def _is_level(term: Term) -> bool:
@@ -66,7 +70,7 @@ def _alike(a: Term, b: Term, columns: Columns) -> bool:
 def shrunk(form: Form) -> Iterator[Form]:
     """The form without each of its terms and factors in turn."""
     for site, term in enumerate(walk(form)):
-        if term.loose[0] and (smaller := pruned(replaced(form, site))):
+        if term.tunable[0] and (smaller := pruned(replaced(form, site))):
             yield smaller
         for j in range(len(term.factors)):
             yield replaced(form, site, term.without(j))

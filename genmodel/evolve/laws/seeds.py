@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from genmodel.evolve.laws.bench import Bench
 from genmodel.evolve.laws.candidate import Candidate, Draft
 from genmodel.evolve.laws.form import Factor, Form, monomial, released
 from genmodel.evolve.laws.sparse import Attempt, sparse_forms
+from genmodel.evolve.laws.workspace import Workspace
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.normal import plain
 from genmodel.formula import Node, sums
@@ -29,49 +29,49 @@ _ATTEMPTS = [
 ]
 
 
-def _product(bench: Bench) -> Iterable[Form]:
-    bench.problem.work += bench.library.cost
-    return [bench.products.fitted(), *bench.products.with_atoms((), 4, 3)]
+def _product(workspace: Workspace) -> Iterable[Form]:
+    workspace.problem.work += workspace.library.cost
+    return [workspace.products.fitted(), *workspace.products.with_atoms((), 4, 3)]
 
 
-def _regressed(attempts: list[Attempt], bench: Bench) -> Iterable[Form]:
-    found = bench.products.prefactor()
+def _regressed(attempts: list[Attempt], workspace: Workspace) -> Iterable[Form]:
+    found = workspace.products.prefactor()
     for attempt in attempts:
         prefactor = found * attempt.scaled
-        if attempt.op in bench.ops and attempt.scaled == prefactor.any():
-            yield from sparse_forms(bench.problem, bench.library, attempt, prefactor)
+        if attempt.op in workspace.ops and attempt.scaled == prefactor.any():
+            yield from sparse_forms(workspace.problem, workspace.library, attempt, prefactor)
 
 
-def _pairs(bench: Bench) -> Iterable[Form]:
+def _pairs(workspace: Workspace) -> Iterable[Form]:
     """Two products, one with a function of a column in it: where their sum changes sign, neither shows alone."""
-    level = released((monomial(np.zeros(bench.problem.columns.width), bench.problem.typical),))[0]
-    for atom in bench.library.atoms:
+    level = released((monomial(np.zeros(workspace.problem.columns.width), workspace.problem.typical),))[0]
+    for atom in workspace.library.atoms:
         first = atom.terms[0]
         if atom.op in ("sin", "cos", "log") and len(atom.terms) == 1 == first.values[0] == np.abs(first.powers).sum():
-            yield bench.problem.fit((level, level.scaled(0.3).times(atom, free=False)), 4, 2).form
+            yield workspace.problem.fit((level, level.scaled(0.3).times(atom, free=False)), 4, 2).form
 
 
-def _decays(bench: Bench) -> Iterable[Form]:
+def _decays(workspace: Workspace) -> Iterable[Form]:
     """Sums of exponentials in one column. Their rates are too entangled to be found one at a time."""
-    problem, columns, prefactor = bench.problem, bench.problem.columns, bench.products.prefactor()
+    problem, columns, prefactor = workspace.problem, workspace.problem.columns, workspace.products.prefactor()
     level = monomial(prefactor, problem.typical / np.exp(prefactor @ columns.centre))
-    for j in np.flatnonzero(prefactor == 0) if "exp" in bench.ops else ():
+    for j in np.flatnonzero(prefactor == 0) if "exp" in workspace.ops else ():
         rate = monomial(np.eye(columns.width)[j], -1 / np.abs(columns.x[j]).mean(), rigid=True)
         slow, fast = (level.times(Factor("exp", (rate.scaled(size),))) for size in (1, 4))
         for form in (slow, fast.scaled(-1)), (slow, fast.scaled(-1), level), (slow, level):
             yield problem.fit(form, 25, 2).form
 
 
-Sowing = Callable[[Bench], Iterable[Form]]
+Seeder = Callable[[Workspace], Iterable[Form]]
 _SPARSE = [partial(_regressed, _ATTEMPTS[i : i + 4]) for i in range(0, len(_ATTEMPTS), 4)]
-SOWINGS: list[Sowing] = [_product, *_SPARSE[:2], _pairs, *_SPARSE[2:4], _decays, *_SPARSE[4:]]
+SEEDERS: list[Seeder] = [_product, *_SPARSE[:2], _pairs, *_SPARSE[2:4], _decays, *_SPARSE[4:]]
 
 
-def sown(sowing: Sowing, bench: Bench) -> list[Candidate]:
+def seeded(seeder: Seeder, workspace: Workspace) -> list[Candidate]:
     seeds = []
-    with suppress(np.linalg.LinAlgError):  # values that overflow end only this sowing
-        for form in sowing(bench):
-            seeds.append(bench.spelling.candidate(Draft(form)))
+    with suppress(np.linalg.LinAlgError):  # values that overflow end only this seeder
+        for form in seeder(workspace):
+            seeds.append(workspace.converter.candidate(Draft(form)))
     return seeds
 
 

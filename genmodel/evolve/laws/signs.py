@@ -4,7 +4,7 @@ import numpy as np
 
 from genmodel.evolve.laws.form import FUNCTIONS
 from genmodel.evolve.laws.library import Library
-from genmodel.evolve.laws.measurements import Grain, Measurements
+from genmodel.evolve.laws.measurements import Measurements, Precision
 from genmodel.evolve.laws.waves import Periodogram
 from genmodel.evolve.space.data import Data
 from genmodel.formula.tree import COLUMN
@@ -16,7 +16,7 @@ _WIDEST_LAW = 12
 _SMOOTH = 0.04  # the share of the variance that a law may leave to a polynomial, or to the nearest row
 
 
-def suspects(data: Data) -> list[str]:
+def law_columns(data: Data) -> list[str]:
     """The columns that a law would be made of; none if the target is plainly too noisy for one."""
     names = [leaf.value for leaf in data.leaves if leaf.op == COLUMN]
     names = [name for name in names if data.numbers[name].blanks < 0.2 * data.count]
@@ -33,15 +33,15 @@ def suspects(data: Data) -> list[str]:
         kept = kept[np.sort(np.argsort(-_strengths(some)[kept], kind="stable")[:_WIDEST_LAW])]
     if len(kept) < len(names):
         some = Measurements(data, [names[i] for i in kept], _ROWS)
-    computed = Grain(some.y, 1).computed  # then a weaker sign will do
+    computed = Precision(some.y, 1).computed  # then a weaker sign will do
     share, residual, x = min(((*_unexplained(x, y), x) for x, y in _views(some)), key=lambda entry: entry[0])
     if share < (2 * _SMOOTH if computed else _SMOOTH):
         return some.names
-    if computed and share < 0.6 and likeness(x, np.tanh(residual / residual.std())) > 0.15:  # a misfit, not noise
+    if computed and share < 0.6 and neighbour_correlation(x, np.tanh(residual / residual.std())) > 0.15:  # not noise
         return some.names
     if computed and len(some.y) < 100:
         return some.names
-    if len(some.names) <= 3 and likeness(_scaled(some.x), _scaled(some.y)) > 1 - 2 * _SMOOTH:
+    if len(some.names) <= 3 and neighbour_correlation(_scaled(some.x), _scaled(some.y)) > 1 - 2 * _SMOOTH:
         return some.names
     wavy = np.count_nonzero(some.y) >= max(100, len(some.y) / 2) and len(some.names) <= (8 if computed else 3)
     return some.names if wavy and _oscillates(some, 1 - share) else []
@@ -103,7 +103,7 @@ def _oscillates(some: Measurements, smooth: float) -> bool:
     return bool(peaks) and peaks[0].share > max(0.15 + 30 / problem.count, smooth)
 
 
-def likeness(x: np.ndarray, values: np.ndarray) -> float:
+def neighbour_correlation(x: np.ndarray, values: np.ndarray) -> float:
     """The correlation between the values of a row and of its nearest neighbour: 0 for noise, near 1 if smooth."""
     x, values = _scaled(x[:, :4000]).astype(np.float32), _scaled(values[:4000])
     asked = np.arange(min(len(values), 500))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from genmodel.evolve.laws.fitting import Fitted, Problem
-from genmodel.evolve.laws.form import Circuit, Form, pruned
+from genmodel.evolve.laws.form import CompiledForm, Form, pruned
 from genmodel.evolve.laws.numbers import EXPONENTS, nearest_scale
 
 
@@ -35,11 +35,11 @@ def snapped(problem: Problem, fitted: Fitted, tries: int) -> Fitted:
 
 def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> Iterator[tuple[int, Form]]:
     """Fix the surest parameter, let the others make up for it by the linearised fit, and so on."""
-    circuit = Circuit(fitted.form, problem.columns)
-    theta, places = circuit.theta, np.flatnonzero(circuit.free)
-    values = circuit(theta)
-    rows = circuit.jacobian(problem.slope(values, fitted.knee), centred=not scales)
-    problem.work += 150 + 6 * circuit.cost
+    compiled = CompiledForm(fitted.form, problem.columns)
+    theta, places = compiled.theta, np.flatnonzero(compiled.free)
+    values = compiled(theta)
+    rows = compiled.jacobian(problem.slope(values, fitted.knee), centred=not scales)
+    problem.work += 150 + 6 * compiled.cost
     if not len(places) or not np.isfinite(rows).all():
         return
     residual = problem.residual(values, fitted.knee)
@@ -50,8 +50,8 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
         spread = np.linalg.inv(rows @ rows.T + 1e-13 * np.eye(len(rows))) * variance / np.outer(norms, norms)
     except np.linalg.LinAlgError:
         return
-    is_scale = np.isin(places, circuit.starts)
-    step, free = np.zeros(len(places)), circuit.free.copy()
+    is_scale = np.isin(places, compiled.starts)
+    step, free = np.zeros(len(places)), compiled.free.copy()
     waiting = np.array([place not in refused for place in places.tolist()])
     fixed: dict[int, float] = {}
     while waiting.any():
@@ -77,7 +77,7 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
             step += lean * (goals[int(j)] - now[j])
             spread -= np.outer(lean, spread[j])
         waiting[j], free[places[j]], fixed[places[j]] = False, False, goals[int(j)]
-        moved = circuit.moved(theta, step)
+        moved = compiled.moved(theta, step)
         moved[list(fixed)] = list(fixed.values())
         problem.work += 90
-        yield int(places[j]), circuit.form_at(moved, free.copy())
+        yield int(places[j]), compiled.form_at(moved, free.copy())

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.laws.bench import Bench
 from genmodel.evolve.laws.fitting import EXACT, Fitted
 from genmodel.evolve.laws.form import (
     FUNCTIONS,
-    Circuit,
+    CompiledForm,
     Factor,
     Form,
     Term,
@@ -23,6 +22,7 @@ from genmodel.evolve.laws.form import (
 )
 from genmodel.evolve.laws.library import Screen, best
 from genmodel.evolve.laws.redundancy import shrunk
+from genmodel.evolve.laws.workspace import Workspace
 
 _SIZES = np.geomspace(0.05, 12, 12)  # of an argument's median
 _SHARES = np.array([0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.98])  # of the way to a pole, for its largest value
@@ -57,45 +57,48 @@ _SHAPES = (
 Proposal = tuple[float, Hashable, Callable[[], Form]]  # its saving, its kind, and how to make it
 
 
-def growths(bench: Bench, parent: Fitted, leader: Form) -> list[Form]:
+def mutants(workspace: Workspace, parent: Fitted, leader: Form) -> list[Form]:
     """In the order in which to try them. A form that fits to the last digit can only shrink."""
     smaller = list(shrunk(released(parent.form)))
     if parent.error < EXACT:
         return smaller
-    growth = Growth(bench, parent, _directions(leader)[:6])
-    return [form for turn in zip_longest(growth.screened(), growth.others(), smaller) for form in turn if form]
+    try:
+        mutator = Mutator(workspace, parent, _directions(leader)[:6])
+        return [form for turn in zip_longest(mutator.screened(), mutator.others(), smaller) for form in turn if form]
+    except np.linalg.LinAlgError:  # the parent's derivatives overflow
+        return smaller
 
 
 def _directions(form: Form) -> list[np.ndarray]:
     """The exponents of the monomials inside functions, rounded to small whole numbers in the same proportions."""
-    inner = [part.powers for term in walk(form) for _, terms in term.factors for part in terms if part.loose[1]]
+    inner = [part.powers for term in walk(form) for _, terms in term.factors for part in terms if part.tunable[1]]
     ratios = [powers / np.abs(powers).max() for powers in inner if np.abs(powers).max() > 0.05]
     return [np.round(size * ratio) for ratio in ratios for size in (1, 2)]
 
 
-class Growth:
-    def __init__(self, bench: Bench, parent: Fitted, hints: list[np.ndarray]) -> None:
+class Mutator:
+    def __init__(self, workspace: Workspace, parent: Fitted, hints: list[np.ndarray]) -> None:
         """`hints` are monomials that have served other forms as arguments."""
-        problem = bench.problem
+        problem = workspace.problem
         self.hints = np.array(hints).reshape(-1, problem.columns.width)
-        self.problem, self.library = problem, bench.library
-        self.periodogram, self.products = bench.periodogram, bench.products
+        self.problem, self.library = problem, workspace.library
+        self.periodogram, self.products = workspace.periodogram, workspace.products
         self.form, self.unit = released(parent.form), one(problem.columns.width)
-        self.circuit = circuit = Circuit(self.form, problem.columns)
-        self.values = circuit.now()
+        self.compiled = compiled = CompiledForm(self.form, problem.columns)
+        self.values = compiled.now()
         self.slope = problem.slope(self.values, parent.knee)
-        rows = np.nan_to_num(circuit.jacobian(self.slope), posinf=0, neginf=0)
+        rows = np.nan_to_num(compiled.jacobian(self.slope), posinf=0, neginf=0)
         self.screen = Screen(rows, problem.residual(self.values, parent.knee))
 
     def screened(self) -> list[Form]:
         """The few best mutations of each kind, by what they promise to save."""
-        circuit, form = self.circuit, self.form
+        compiled, form = self.compiled, self.form
         proposals: list[Proposal] = []
-        for site, term in enumerate(circuit.terms):
-            lever = circuit.leverage[site]
-            if term.loose[1 : 1 + term.width].any() or site in circuit.roots:
-                proposals += self._added(site, term, lever)
-                proposals += self._multiplied(lever * circuit.values[site], term, partial(replaced, form, site))
+        for site, term in enumerate(compiled.terms):
+            sensitivity = compiled.sensitivity[site]
+            if term.tunable[1 : 1 + term.width].any() or site in compiled.roots:
+                proposals += self._added(site, term, sensitivity)
+                proposals += self._multiplied(sensitivity * compiled.values[site], term, partial(replaced, form, site))
         if len(form) > 1:
             whole = monomial(self.unit.powers).times(Factor("sum", form), free=False)
             proposals += self._multiplied(self.slope * self.values, whole, lambda term: (term,))
@@ -118,22 +121,22 @@ class Growth:
         yield from self._wrapped()
         yield from self._flipped()
 
-    def _added(self, site: int, term: Term, lever: np.ndarray) -> Iterator[Proposal]:
+    def _added(self, site: int, term: Term, sensitivity: np.ndarray) -> Iterator[Proposal]:
         """A new term beside this one: on its own, or as a multiple of this one, or of it times one of its factors."""
-        circuit = self.circuit
-        bases = [("relative", term, circuit.values[site])]
-        if any(site == sites[0] for sites in [circuit.roots, *(s for links in circuit.links for _, s in links)]):
+        compiled = self.compiled
+        bases = [("relative", term, compiled.values[site])]
+        if any(site == sites[0] for sites in [compiled.roots, *(s for links in compiled.links for _, s in links)]):
             bases.append(("term", monomial(self.unit.powers), 1.0))
-        if term.factors and site in circuit.roots:
+        if term.factors and site in compiled.roots:
             bare = monomial(term.powers)._replace(odd=term.odd[: 1 + term.width])
-            bases.append(("bare", bare, Circuit((bare,), self.problem.columns).now()))
-            for j, (_, value, _) in enumerate(circuit.inner[site]):
+            bases.append(("bare", bare, CompiledForm((bare,), self.problem.columns).now()))
+            for j, (_, value, _) in enumerate(compiled.inner[site]):
                 values, odd, place = term.values.copy(), term.odd.copy(), 1 + term.width + j
                 values[place], odd[place] = values[place] + 1, not odd[place]
                 if term.factors[j].op in ("sin", "cos", "log"):
-                    bases.append(("again", term._replace(values=values, odd=odd), circuit.values[site] * value))
+                    bases.append(("again", term._replace(values=values, odd=odd), compiled.values[site] * value))
         for kind, base, values in bases:
-            savings, weights = self.screen(self.library.addends, lever * values, self.library.squares)
+            savings, weights = self.screen(self.library.addends, sensitivity * values, self.library.squares)
             count = len(self.library.powers)
             for i in [*best(savings[:count], 2), *(count + i for i in best(savings[count:], 2))]:
                 new = self.library.addend(i, base, 1e-3 * weights[i])
@@ -192,12 +195,12 @@ class Growth:
     def _levelled(self, term: Term, logs: np.ndarray, pull: np.ndarray) -> Term:
         """The term, less the monomial that is nearest to a new factor: together they are close to what it was."""
         columns, weights = self.problem.columns, np.abs(pull)
-        loose = np.flatnonzero(term.loose[1 : 1 + term.width] & columns.smooth)
-        rows = np.vstack([weights, columns.centred[loose] * weights])
+        tunable = np.flatnonzero(term.tunable[1 : 1 + term.width] & columns.smooth)
+        rows = np.vstack([weights, columns.centred[tunable] * weights])
         beta = np.linalg.solve(rows @ rows.T + 1e-9 * (weights @ weights) * np.eye(len(rows)), rows @ (logs * weights))
         values = term.values.copy()
-        values[0] *= np.exp(beta[1:] @ columns.centre[loose] - beta[0])
-        values[1 + loose] -= beta[1:]
+        values[0] *= np.exp(beta[1:] @ columns.centre[tunable] - beta[0])
+        values[1 + tunable] -= beta[1:]
         return term._replace(values=values)
 
     def _waves(self) -> Iterator[Form]:
@@ -223,7 +226,7 @@ class Growth:
         reach = 1.3 * float(np.abs(self.values).max())
         inner = tuple(term.scaled(1 / reach) for term in self.form)
         outer = monomial(self.unit.powers, reach)
-        if all(term.loose[0] for term in inner):
+        if all(term.tunable[0] for term in inner):
             for op in ("asin", "tanh", "sin"):
                 if op in self.library.ops:
                     yield (outer.times(Factor(op, inner), free=False),)
@@ -232,9 +235,9 @@ class Growth:
 
     def _flipped(self) -> Iterator[Form]:
         """With the other parity for a base that changes sign."""
-        circuit, columns = self.circuit, self.problem.columns
-        for site, term in enumerate(circuit.terms):
-            negative = np.append(columns.signed, [(value < 0).any() for _, value, _ in circuit.inner[site]])
+        compiled, columns = self.compiled, self.problem.columns
+        for site, term in enumerate(compiled.terms):
+            negative = np.append(columns.signed, [(value < 0).any() for _, value, _ in compiled.inner[site]])
             for j in np.flatnonzero(negative * (np.abs(term.values[1:]) > 0.2)) + 1:
                 odd = term.odd.copy()
                 odd[j] = not odd[j]

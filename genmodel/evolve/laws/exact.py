@@ -1,4 +1,4 @@
-"""Laws that the population finds by itself, such as those with a threshold, an `abs` or a category in them."""
+"""Sums of terms that turn out exact, such as those with a threshold or a category, which no form can hold."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
@@ -8,9 +8,13 @@ import numpy as np
 from genmodel.evolve.finish.wording import short_thresholds
 from genmodel.evolve.fit import constants
 from genmodel.evolve.laws.algebra import parsed
+from genmodel.evolve.laws.law import Law, formula_of, is_allowed, law_primitives
 from genmodel.evolve.laws.writing import Writer
+from genmodel.evolve.options import Options
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.digits import shortest
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.simplify import simplify
@@ -18,6 +22,17 @@ from genmodel.formula.tree import column, fold
 
 _ROWS = 2000
 _EXACT = 1e-10  # of the target's spread
+
+
+def exact_formula(found: Formula | Sequence[Node], grammar: Grammar, options: Options) -> Formula | None:
+    """The bare law that a finished formula, or a sum of the search's terms, turns out to be once it is refitted."""
+    data = grammar.data
+    if isinstance(found, Formula):
+        total = sums.split(whole := data.adopted(found.tree))
+        found = [whole] if total.exponential else [term for _, term in total.terms]
+    tree = exact_sum(data, [plain(term) for term in found], law_primitives(grammar, options))
+    allowed = tree and is_allowed(tree, grammar, options)
+    return formula_of(Law(tree, 0, white=True, exact=True), grammar) if tree and allowed else None
 
 
 def exact_sum(data: Data, terms: Sequence[Node], primitives: Collection[str]) -> Node | None:

@@ -2,48 +2,40 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from genmodel.evolve.laws.algebra import algebra
-from genmodel.evolve.laws.evolved import exact_sum
+from genmodel.evolve.laws.exact import exact_sum
 from genmodel.evolve.laws.fitting import EXACT, FLOOR, Fitted, Problem
-from genmodel.evolve.laws.form import Circuit, parts, released, walk
+from genmodel.evolve.laws.form import CompiledForm, parts, released, walk
+from genmodel.evolve.laws.law import Law, is_allowed, law_primitives
 from genmodel.evolve.laws.measurements import Measurements
-from genmodel.evolve.laws.signs import likeness
+from genmodel.evolve.laws.signs import neighbour_correlation
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.writing import Writer
 from genmodel.evolve.options import Options
 from genmodel.evolve.space.grammar import Grammar
-from genmodel.formula import Node, sums
-from genmodel.formula.tree import steps
+from genmodel.formula import Node
 from genmodel.formula.tree import walk as nodes
 
 _ROWS = 10_000
 _TOLERANCES = (*(10.0**-digits for digits in (1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 13, 14)), 0.0)
 
 
-class Law(NamedTuple):
-    tree: Node  # in the user's units
-    unexplained: float  # share of the target's variance
-    white: bool  # it leaves nothing but noise; if not, it is a form on its way
-    exact: bool  # to rounding error, on every row
-    plain: bool  # a few parts that fit to the last digit will not be bettered; many may be a law written the long way
-
-
-class Examiner:
+class Verifier:
     def __init__(self, measurements: Measurements, grammar: Grammar, options: Options) -> None:
         self.measurements, self.grammar, self.options = measurements, grammar, options
-        self.primitives = frozenset(grammar.ops) | ({"asin"} if options.primitives is None else set())
+        self.primitives = law_primitives(grammar, options)
         self.problem = measurements.problem(_ROWS)
         self.leader: Law | None = None  # the candidate that gives the shortest description of the rows
-        self.law: Law | None = None  # the best that is fit to print
+        self.law: Law | None = None  # the best that the options allow and that leaves only noise
+        self.fallback: Law | None = None  # the best that they allow, for a search that is stopped early
         self._length = math.inf
         self._terms: Sequence[Node] = ()
 
-    def try_form(self, found: Fitted) -> Law | None:
-        """Gives the candidate as a law if it is the new leader."""
+    def try_form(self, found: Fitted) -> None:
+        """Make the candidate the leader if it describes the rows more briefly."""
         problem = self.problem
         fitted = problem.fit(found.form, 0 if found.error < 3 * FLOOR else 6)
         rough = fitted.error > 3 * FLOOR
@@ -52,43 +44,37 @@ class Examiner:
             freed = snapped(problem, problem.fit(released(fitted.form), 10), 5)
             fitted = min(snapped(problem, fitted, 2), freed, key=problem.length)
         if not (length := problem.length(fitted)) < self._length:
-            return None
+            return
         white = noisy or fitted.error < EXACT
         tree = self._written(fitted, white)
         misses = (self.measurements.values(tree, problem.columns.x) - problem.y) / problem.typical
-        unexplained = float(np.mean(misses**2) / np.var(problem.y / problem.typical))
+        unexsimpleed = float(np.mean(misses**2) / np.var(problem.y / problem.typical))
         numbers = sum(int(term.free.sum()) for term in walk(fitted.form))
-        exact = white and unexplained < 0.01 and problem.count >= numbers + 3 and self.measurements.obey(tree)
+        exact = white and unexsimpleed < 0.01 and problem.count >= numbers + 3 and self.measurements.satisfy(tree)
         problem.work += 1000 + tree.size * (self.measurements.data.count if exact else problem.count) / 100
-        if not math.isfinite(unexplained):
-            return None
+        if not math.isfinite(unexsimpleed):
+            return
         branches = [node for node in nodes(tree) if node.args]
         repeats = len(set(branches)) < len(branches)
-        plain = exact and not rough and not repeats and numbers + parts(fitted.form) <= 6
-        self.leader, self._length = Law(tree, unexplained, white, exact, plain), length
+        simple = exact and not rough and not repeats and numbers + parts(fitted.form) <= 6
+        self.leader, self._length = Law(tree, unexsimpleed, white, exact, simple), length
         self._offer(self.leader)
-        return self.leader
 
-    def try_sum(self, terms: Sequence[Node]) -> None:
-        """A sum of terms may be exact by itself, with a threshold or a category in it that no form can hold."""
-        if terms != self._terms:
-            self._terms = terms
-            self.problem.work += 500 * sum(term.size for term in terms)
-            if tree := exact_sum(self.grammar.data, terms, self.primitives):
-                self._offer(Law(tree, 0, white=True, exact=True, plain=False))
+    def try_sum(self, terms: Sequence[Node]) -> float:
+        """Take a sum of terms for the law if it is exact. Gives the work that this took."""
+        if terms == self._terms:
+            return 0.0
+        self._terms = terms
+        if tree := exact_sum(self.grammar.data, terms, self.primitives):
+            self._offer(Law(tree, 0, white=True, exact=True))
+        return 500.0 * sum(term.size for term in terms)
 
     def _offer(self, law: Law) -> None:
         """Only an exact law that is no longer takes the place of an exact one."""
-        options, grammar, held, tree = self.options, self.grammar, self.law, law.tree
-        if (
-            law.white
-            and not (held and held.exact and not (law.exact and tree.size <= held.tree.size))
-            and tree.size <= options.node_cap
-            and 0 < len(sums.split(tree).terms) <= (options.max_terms or options.node_cap)
-            and all(node.op in self.primitives for node in steps(tree) if node.args)
-            and (not grammar.trends or grammar.sign(grammar.data.adopted(tree)) in (0, 1))
-        ):
-            self.law = law
+        if is_allowed(law.tree, self.grammar, self.options):
+            self.fallback, held = law, self.law
+            if law.white and not (held and held.exact and not (law.exact and law.tree.size <= held.tree.size)):
+                self.law = law
 
     def _written(self, fitted: Fitted, white: bool) -> Node:
         """With the fewest digits that cost no accuracy. A form that is still on its way is written as it stands."""
@@ -97,14 +83,14 @@ class Examiner:
         for tolerance in (own for own in _TOLERANCES if white and own <= 1e5 * fitted.error):
             tree = Writer(leaves, tolerance, self.primitives)(terms)
             problem.work += tree.size * (100 + problem.count / 200)
-            if problem.judged((), self.measurements.values(tree, problem.columns.x)).misfit < fitted.misfit + 2.5:
+            if problem.judged((), self.measurements.values(tree, problem.columns.x)).loss < fitted.loss + 2.5:
                 return tree
         return Writer(leaves, min(fitted.error, 1) / 100, self.primitives).sum(terms)
 
 
 def _is_white(problem: Problem, fitted: Fitted) -> bool:
     used = np.any([term.powers != 0 for term in walk(fitted.form)], axis=0)
-    residual = problem.residual(Circuit(fitted.form, problem.columns).now(), fitted.knee)
+    residual = problem.residual(CompiledForm(fitted.form, problem.columns).now(), fitted.knee)
     problem.work += 1.5 * min(problem.count, 4000)
     x = problem.columns.x[used] if used.any() else problem.columns.x
-    return likeness(x, np.tanh(residual / residual.std())) < max(0.15, 2.5 / math.sqrt(problem.count))
+    return neighbour_correlation(x, np.tanh(residual / residual.std())) < max(0.15, 2.5 / math.sqrt(problem.count))

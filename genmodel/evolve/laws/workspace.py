@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from genmodel.evolve.laws.candidate import Spelling
+from genmodel.evolve.laws.candidate import Converter
 from genmodel.evolve.laws.form import FUNCTIONS
 from genmodel.evolve.laws.library import Library
 from genmodel.evolve.laws.measurements import Measurements
@@ -12,13 +12,13 @@ from genmodel.evolve.laws.products import Products
 from genmodel.evolve.laws.waves import Periodogram
 
 
-class Bench:
+class Workspace:
     def __init__(self, measurements: Measurements, rows: int, primitives: Collection[str]) -> None:
-        self.problem, self.spelling = measurements.problem(rows), Spelling(measurements)
+        self.problem, self.converter = measurements.problem(rows), Converter(measurements)
         self.ops = frozenset(op for op, function in FUNCTIONS.items() if function.primitive in primitives)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"problem": self.problem, "spelling": self.spelling, "ops": self.ops}
+        return {"problem": self.problem, "converter": self.converter, "ops": self.ops}
 
     @cached_property
     def library(self) -> Library:
