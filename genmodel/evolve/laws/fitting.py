@@ -24,7 +24,7 @@ class Fitted(NamedTuple):
 class Problem:
     """Rows to fit. Residuals are taken in `asinh(y / knee)`: absolute below the knee and relative above it.
 
-    The knee is chosen by likelihood for each fit, so noise of either kind, or a lack of fit, is weighed as it should be.
+    The knee is chosen by likelihood for each fit, so that noise of either kind is weighed as it should be.
     """
 
     def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> None:
