@@ -52,7 +52,7 @@ def _laws(run: Run, grammar: Grammar) -> LawSearch | None:
     options = run.options
     if options.free_form or isinstance(options.objective, Objective) or not (names := law_columns(run.data)):
         return None
-    return run.stage("laws", lambda: LawSearch(_variation(run, grammar), options, names), share=0.85)
+    return run.stage("laws", lambda: LawSearch(_variation(run, grammar), options, names), share=0.8)
 
 
 def _sum(run: Run, grammar: Grammar, laws: LawSearch | None) -> SumSearch:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from genmodel.evolve.space.digits import shortest
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Node
+from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import scale_of, scaled, shift_of
 from genmodel.formula.sums import summands
 from genmodel.formula.tree import CONSTANT, call, constant, fold, walk

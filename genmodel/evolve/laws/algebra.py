@@ -46,7 +46,9 @@ def algebra(form: Form, columns: Columns) -> Sum:
             bases.append((_function(op, inner), value))
         scale, powers = float(term.values[0]), []
         for (base, values), power, odd in zip(bases, term.values[1:].tolist(), term.odd[1:].tolist()):
-            if not power or (values >= 0).all() or power % 2 == odd:
+            if power > 0 and np.isin(values, (0, 1)).all():  # every power of a flag is the flag
+                powers.append((base, 1.0))
+            elif not power or (values >= 0).all() or power % 2 == odd:
                 powers.append((base, power))
             elif (values <= 0).all():
                 scale *= -1 if odd else 1

@@ -110,7 +110,7 @@ class Converter:
         bases: dict[Base, tuple[float, bool]] = {}  # each one's exponent, and whether it keeps its sign
         for base, power in product.powers:
             odd = base.op != "abs" and power % 2 == 1
-            if base.op == "abs":
+            while base.op == "abs":
                 (powers, scale), *others = base.terms
                 alone = not others and scale == 1 and [own for _, own in powers] == [1]
                 base = powers[0][0] if alone else base._replace(op="sum")

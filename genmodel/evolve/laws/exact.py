@@ -12,11 +12,11 @@ from genmodel.evolve.laws.law import Law, formula_of, is_allowed, law_primitives
 from genmodel.evolve.laws.writing import Writer
 from genmodel.evolve.options import Options
 from genmodel.evolve.space.data import Data
-from genmodel.evolve.space.digits import shortest
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node, sums
+from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import column, fold
 
@@ -32,7 +32,13 @@ def exact_formula(found: Formula | Sequence[Node], grammar: Grammar, options: Op
         found = [whole] if total.exponential else [term for _, term in total.terms]
     tree = exact_sum(data, [plain(term) for term in found], law_primitives(grammar, options))
     allowed = tree and is_allowed(tree, grammar, options)
-    return formula_of(Law(tree, 0, white=True, exact=True), grammar) if tree and allowed else None
+    return formula_of(exact_law(tree, data), grammar) if tree and allowed else None
+
+
+def exact_law(tree: Node, data: Data) -> Law:
+    """For a tree that `exact_sum` gave, which holds with its columns' codes filled."""
+    coded = any(clause.codes for clause in data.clauses(tree).values())
+    return Law(tree, 0, white=True, exact=True, needs_codes=coded)
 
 
 def exact_sum(data: Data, terms: Sequence[Node], primitives: Collection[str]) -> Node | None:

@@ -27,11 +27,19 @@ class Problem:
     The knee is chosen by likelihood for each fit, so that noise of either kind is weighed as it should be.
     """
 
-    def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> None:
+    def __init__(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, precise: bool = False) -> None:
+        """If `precise`, the weights are inverse variances, and so they say how the noise grows."""
         self.columns, self.y, self.count = Columns(x), y, len(y)
-        self.root_weights = np.ones(len(y)) if weights is None else np.sqrt(weights / weights.mean())
         self.typical = float(np.median(np.abs(y[y != 0])))
         self.knees = np.append(self.typical * np.array([0.03, 0.3, 3]), 30 * np.abs(y).max())[:, None]
+        root, noise_floor = np.ones(len(y)) if weights is None else np.sqrt(weights), 0.1 * self.typical
+        if precise and weights is not None:
+            # By the delta method, any knee then gives the same likelihood. The one with the evenest weights is taken.
+            knees = np.geomspace(0.3 * np.abs(y[y != 0]).min(), self.knees[-1, 0], 20)[:, None]
+            self.knees[:] = noise_floor = knees[np.log(root * np.hypot(y, knees)).std(axis=1).argmin(), 0]
+            root = root * np.hypot(y, noise_floor) / self.typical
+        self.root_weights = root / np.sqrt(np.mean(root**2))
+        self.log_weights = self.root_weights * np.abs(y) / np.hypot(y, noise_floor)  # for a regression of log|y|
         self.targets = np.arcsinh(y / self.knees)
         stretch = np.hypot(y, self.knees)
         self._stretch = np.log(stretch / self.typical) @ self.root_weights**2

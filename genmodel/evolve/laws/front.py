@@ -20,11 +20,12 @@ def with_law(front: list[Formula], law: Law | None, grammar: Grammar, options: O
         return None
     formula, sample = formula_of(law, grammar), Sample(grammar.data, _ROWS, np.float64)
     rows = grammar.data.frame.iloc[sample.rows]
-    problem = Problem(sample.target[None], sample.target, sample.weights)
+    problem = Problem(sample.target[None], sample.target, sample.weights, grammar.data.weighting.kind == "precision")
+    root_weights = 1.0 if sample.weights is None else np.sqrt(sample.weights / sample.weights.mean())
 
     def standing(one: Formula) -> tuple[float, float]:
         values = one.evaluate(rows)
-        misses = (values - sample.target) / problem.typical * problem.root_weights
+        misses = (values - sample.target) / problem.typical * root_weights
         length = problem.judged((), values).loss + _NODE_PRICE * (one.size + digits_in(one.tree))
         return length, float(misses @ misses)
 

@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.finish.rounding import guards
+from genmodel.evolve.finish.guards import extended, guarded_law, guards
 from genmodel.evolve.options import Options
 from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node, sums
+from genmodel.formula.digits import shortest
+from genmodel.formula.intervals import bounds
+from genmodel.formula.shapes import ANYTHING
 from genmodel.formula.tree import steps
 
 _GUARDED_ROWS = 500_000
@@ -20,6 +24,7 @@ class Law(NamedTuple):
     white: bool  # its residual is white noise; if not, it is only a step towards a law
     exact: bool  # to rounding error, on every row
     simple: bool = False  # exact with few parts, so that no shorter equal is likely to turn up
+    needs_codes: bool = False  # exact only on the rows that have no code in its columns
 
 
 def law_primitives(grammar: Grammar, options: Options) -> frozenset[str]:
@@ -38,13 +43,24 @@ def is_allowed(tree: Node, grammar: Grammar, options: Options) -> bool:
 
 
 def formula_of(law: Law, grammar: Grammar) -> Formula:
-    """An exact law is bare, unless it must stay monotone; any other is held to the training range."""
-    data = grammar.data
-    clauses = data.clauses(law.tree)
+    """A law has no caps, so that it extrapolates. One that is not exact gets fills, so that every row has a score.
+
+    A weighted sum of columns that is not exact is any linear model, and is capped as one. So is a step towards a law.
+    """
+    data, tree = grammar.data, law.tree
     if law.exact and not grammar.trends:
-        filled = {leaf: data.frame[leaf.value].hasnans for leaf in clauses}
-        kept = {leaf: Clause(own.origin, own.fill if filled[leaf] else None) for leaf, own in clauses.items()}
-        return Formula(law.tree, {leaf: own for leaf, own in kept.items() if own != Clause()})
-    tree = data.adopted(law.tree)
-    whole = guards(Sample(data, _GUARDED_ROWS, np.float64), tree).get(data.spelled_out(tree))
-    return Formula(law.tree, clauses | ({law.tree: whole} if whole and law.tree.args else {}))
+        return guarded_law(tree, data, exact=not law.needs_codes)
+    sample, own = Sample(data, _GUARDED_ROWS, np.float64), data.adopted(tree)
+    whole = guards(sample, own).get(data.spelled_out(own)) if tree.args else None
+    if grammar.trends or not law.white or _is_linear(tree):
+        return extended(Formula(tree, data.clauses(tree) | ({tree: whole} if whole else {})), data)
+    clauses = dict(guarded_law(tree, data, exact=False).clauses)
+    if tree.args and bounds(tree, clauses)[tree] == ANYTHING:  # it is undefined somewhere
+        middle = float(np.median(data.target))
+        clauses[tree] = Clause(fill=shortest(middle, middle - 1e-3 * abs(middle), middle + 1e-3 * abs(middle)))
+    return Formula(tree, clauses)
+
+
+def _is_linear(tree: Node) -> bool:
+    total = sums.split(plain(tree))
+    return not total.exponential and not any(plain(term).args for _, term in total.terms)

@@ -1,4 +1,4 @@
-"""The table as a law sees it: numbers in their own units, on the rows that have no blanks."""
+"""The table as a law sees it: numbers in their own units, on the rows that have no blanks or codes."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ class Measurements:
         """Holds at most `count` rows, in random order."""
         self.data, self.names = data, list(names)
         rows = np.random.default_rng(data.seed).choice(data.count, min(count, data.count), replace=False)
-        x = np.array([data.numbers[name].cells[rows] for name in names], float)
+        x = np.array([data.numbers[name].amounts(rows) for name in names])
         complete = np.isfinite(x).all(axis=0)
         self.rows, self.x, self.y = rows[complete], x[:, complete], data.target[rows[complete]]
         self.leaves = [column(name) for name in names]
@@ -31,19 +31,27 @@ class Measurements:
         usable = ~zeros[zeros.mean(axis=1) < 0.3].any(axis=0)
         rows = np.flatnonzero(usable | (usable.mean() < 0.3) | (not self.y[usable].any()))[:count]
         weights = None if self.data.weights is None else self.data.weights[self.rows[rows]]
-        return Problem(np.ascontiguousarray(self.x[:, rows]), self.y[rows], weights)
+        return Problem(
+            np.ascontiguousarray(self.x[:, rows]), self.y[rows], weights, self.data.weighting.kind == "precision"
+        )
 
     def values(self, tree: Node, x: np.ndarray) -> np.ndarray:
         return evaluated(tree, dict(zip(self.names, x))) + np.zeros(x.shape[1])
 
-    def satisfy(self, tree: Node) -> bool:
-        """Whether every row of the table that has the tree's columns follows it, as far as their digits can tell."""
+    def satisfy(self, tree: Node, codes_too: bool = False) -> bool:
+        """Whether every row of the table that has the tree's columns follows it, as far as their digits can tell.
+
+        A code counts as a blank, unless `codes_too` takes it for an amount.
+        """
         data, names = self.data, columns_of(tree)
         precisions = {name: Precision(self.x[self.names.index(name)], 0.01) for name in names}
         precision, typical, checked = Precision(self.y, 0.03), float(np.median(np.abs(self.y))), 0
         for start in range(0, data.count, _BLOCK):
-            cells = {name: data.numbers[name].cells[start : start + _BLOCK].astype(float) for name in names}
-            y, values = data.target[start : start + _BLOCK], evaluated(tree, cells)
+            rows, numbers = slice(start, start + _BLOCK), {name: data.numbers[name] for name in names}
+            cells = {
+                name: own.cells[rows].astype(float) if codes_too else own.amounts(rows) for name, own in numbers.items()
+            }
+            y, values = data.target[rows], evaluated(tree, cells)
             slack = precision(y) + _DOUBLE * (np.abs(y) + typical)
             for name, x in cells.items():
                 slack += np.nan_to_num(np.abs(evaluated(tree, cells | {name: x + precisions[name](x)}) - values))

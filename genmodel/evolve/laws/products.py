@@ -20,7 +20,7 @@ class Products:
     def __init__(self, problem: Problem, library: Library) -> None:
         self.problem, self.library, self.columns = problem, library, problem.columns
         y = problem.y
-        self.weights = problem.root_weights * np.abs(y) / np.hypot(y, 0.1 * problem.typical)  # noise swamps a small y
+        self.weights = problem.log_weights
         self.target = np.log(np.abs(y) + 1e-9 * problem.typical)
 
     def _regressors(self, factors: tuple[Factor, ...]) -> tuple[np.ndarray, np.ndarray]:

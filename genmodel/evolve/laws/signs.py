@@ -18,8 +18,8 @@ _SMOOTH = 0.04  # the share of the variance that a law may leave to a polynomial
 
 def law_columns(data: Data) -> list[str]:
     """The columns that a law would be made of; none if the target is plainly too noisy for one."""
-    names = [leaf.value for leaf in data.leaves if leaf.op == COLUMN]
-    names = [name for name in names if data.numbers[name].blanks < 0.2 * data.count]
+    names = [leaf.value for leaf in data.leaves if leaf.op == COLUMN and leaf.value != data.trend]
+    names = [name for name in names if data.numbers[name].blanks + sum(data.numbers[name].coded) < 0.2 * data.count]
     if data.binary or not 0 < len(names) <= _WIDEST_TABLE:
         return []
     some = Measurements(data, names, _ROWS)

@@ -25,7 +25,8 @@ class SumAfterLaws(SumSearch):
 
     def kind(self) -> type[Likelihood]:
         """A computed target with little noise is more likely a plain sum than `exp` of one, however skewed."""
-        return Likelihood if self.laws.computed and is_smooth(self.laws.measurements) else super().kind()
+        additive = self.laws.computed and self.data.weighting.log_weights is None and is_smooth(self.laws.measurements)
+        return Likelihood if additive else super().kind()
 
     def seeds(self) -> list[Node]:
         self._generation += 1

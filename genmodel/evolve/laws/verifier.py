@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from genmodel.evolve.finish.poles import is_regular
 from genmodel.evolve.laws.algebra import algebra
-from genmodel.evolve.laws.exact import exact_sum
+from genmodel.evolve.laws.exact import exact_law, exact_sum
 from genmodel.evolve.laws.fitting import EXACT, FLOOR, Fitted, Problem
 from genmodel.evolve.laws.form import CompiledForm, parts, released, walk
 from genmodel.evolve.laws.law import Law, is_allowed, law_primitives
@@ -16,7 +17,7 @@ from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.writing import Writer
 from genmodel.evolve.options import Options
 from genmodel.evolve.space.grammar import Grammar
-from genmodel.formula import Node
+from genmodel.formula import Formula, Node
 from genmodel.formula.tree import walk as nodes
 
 _ROWS = 10_000
@@ -36,7 +37,7 @@ class Verifier:
 
     def try_form(self, found: Fitted) -> None:
         """Make the candidate the leader if it describes the rows more briefly."""
-        problem = self.problem
+        problem, data = self.problem, self.grammar.data
         fitted = problem.fit(found.form, 0 if found.error < 3 * FLOOR else 6)
         rough = fitted.error > 3 * FLOOR
         if noisy := rough and _is_white(problem, fitted):
@@ -48,17 +49,21 @@ class Verifier:
         white = noisy or fitted.error < EXACT
         tree = self._written(fitted, white)
         misses = (self.measurements.values(tree, problem.columns.x) - problem.y) / problem.typical
-        unexsimpleed = float(np.mean(misses**2) / np.var(problem.y / problem.typical))
+        unexplained = float(np.mean(misses**2) / np.var(problem.y / problem.typical))
         numbers = sum(int(term.free.sum()) for term in walk(fitted.form))
-        exact = white and unexsimpleed < 0.01 and problem.count >= numbers + 3 and self.measurements.satisfy(tree)
-        problem.work += 1000 + tree.size * (self.measurements.data.count if exact else problem.count) / 100
-        if not math.isfinite(unexsimpleed):
+        exact = white and unexplained < 0.01 and problem.count >= numbers + 3 and self.measurements.satisfy(tree)
+        problem.work += 1000 + tree.size * (data.count if exact else problem.count) / 100
+        if not math.isfinite(unexplained):
             return
         branches = [node for node in nodes(tree) if node.args]
         repeats = len(set(branches)) < len(branches)
         simple = exact and not rough and not repeats and numbers + parts(fitted.form) <= 6
-        self.leader, self._length = Law(tree, unexsimpleed, white, exact, simple), length
-        self._offer(self.leader)
+        coded = exact and any(clause.codes for clause in data.clauses(tree).values())
+        needs_codes = coded and not self.measurements.satisfy(tree, codes_too=True)
+        self.leader = Law(tree, unexplained, white, exact, simple, needs_codes)
+        if exact or is_regular(Formula(tree), data):  # only exact rows are evidence of a pole between them
+            self._length = length
+            self._offer(self.leader)
 
     def try_sum(self, terms: Sequence[Node]) -> float:
         """Take a sum of terms for the law if it is exact. Gives the work that this took."""
@@ -66,7 +71,7 @@ class Verifier:
             return 0.0
         self._terms = terms
         if tree := exact_sum(self.grammar.data, terms, self.primitives):
-            self._offer(Law(tree, 0, white=True, exact=True))
+            self._offer(exact_law(tree, self.grammar.data))
         return 500.0 * sum(term.size for term in terms)
 
     def _offer(self, law: Law) -> None:

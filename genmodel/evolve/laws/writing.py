@@ -7,8 +7,8 @@ from itertools import product
 
 from genmodel.evolve.laws.algebra import Base, Product, Shortener, Sum
 from genmodel.evolve.laws.numbers import fraction, identified
-from genmodel.evolve.space.digits import shortest
 from genmodel.formula import Node
+from genmodel.formula.digits import shortest
 from genmodel.formula.tree import CONSTANT, call, constant, walk
 
 _PI = constant(math.pi)
