@@ -16,7 +16,7 @@ def fit(x: np.ndarray, y: np.ndarray, settings: dict[str, Any], names: list[str]
     model.fit(x, y)
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     return {
-        "model": pickle.dumps(model),  # which only this environment can load
+        "model": pickle.dumps(model.model_),  # which only this environment can load
         "formula": model.get_model_string(model.model_, 8, names),
         "size": model.stats_["model_length"],
         "seconds": seconds,
@@ -30,7 +30,7 @@ def fit(x: np.ndarray, y: np.ndarray, settings: dict[str, Any], names: list[str]
 
 
 def predict(model: bytes, x: np.ndarray) -> np.ndarray:
-    return np.array(pickle.loads(model).predict(_writable(x)), float)
+    return np.array(SymbolicRegressor().evaluate_model(pickle.loads(model), _writable(x)), float)
 
 
 def _writable(values: np.ndarray) -> np.ndarray:

@@ -54,8 +54,8 @@ def main(suite: Suite, settings: list[str]) -> None:
     require_known("setting", settings, SETTINGS | GROUPS)
     results = suite.run({name: SETTINGS[name] for group in settings for name in GROUPS.get(group, [group])})
     for cost in ("seconds", "size"):
-        trade_off(results.summary.overall(), "gini", cost, suite.out / f"ranking_{cost}.png")
-    publish("ranking", results, report(results))
+        trade_off(results.summary.overall(), "gini", cost, suite.out / f"benchmark_{cost}.png")
+    publish("benchmark", results, report(results))
 
 
 def report(results: Results) -> list[str]:

@@ -1,4 +1,4 @@
-"""Abalone: correlated inputs, principal components, and variables derived by hand or by evolution."""
+"""Abalone: correlated inputs, principal components, and variables derived as ratios or by the search."""
 
 from typing import Any
 
@@ -56,13 +56,13 @@ def run(page: Page, shells: pd.DataFrame) -> None:
 
     x, y = shells[INPUTS], shells["Rings"]
     terms = FormulaTransformer().set_output(transform="pandas").fit_transform(x, y)
-    page.say("Weight ratios made by hand, and terms evolved from the same inputs, each with its Gini for `Rings`:")
+    page.say("The usual weight ratios, and terms evolved from the same inputs, each with its Gini for `Rings`:")
     rows = [
         (source, name, measure.gini(y, values))
-        for source, variables in (("by hand", ratios(x)), ("evolved", terms))
+        for source, variables in (("ratio", ratios(x)), ("evolved", terms))
         for name, values in variables.items()
     ]
-    page.table(pd.DataFrame(rows, columns=["made", "variable", "Gini"]))
+    page.table(pd.DataFrame(rows, columns=["kind", "variable", "Gini"]))
 
     page.say(
         "Least squares of `Rings` on each set of variables, in five shuffled folds. Terms are evolved in each fold."

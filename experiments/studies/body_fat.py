@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression, RidgeCV, lars_path
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
+lazy from faraway.datasets import fat
 
 from experiments.studies.page import Page, classical, errors, winner
 from genmodel import FormulaRegressor
@@ -33,8 +34,6 @@ PUBLISHED = {
 
 
 def load() -> pd.DataFrame:
-    from faraway.datasets import fat
-
     men = fat.load().rename(columns={"abdom": "abdomen"})
     return men.set_axis(men.index + 1).drop([39, 42, 182])[[*INPUTS, "brozek"]]
 
@@ -68,7 +67,7 @@ def run(page: Page, men: pd.DataFrame) -> None:
         "less cases 39, 42 and 182. The target is `brozek`, the percentage of fat, and the inputs are age, weight, "
         "height and ten girths. Folds are not shuffled. The last figure is good to about the MAE above it.",
         "The published ridge errors come from centring on all rows and fitting no intercept, which lets each fold see "
-        "the overall mean. The contest below centres within each fold, so its ridge does a little worse.",
+        "the overall mean. The comparison below centres within each fold, so its ridge does a little worse.",
     )
     page.reproduced(PUBLISHED, figures(men))
     page.picture(_pairs(men[["brozek", *FOUR]]), "body_pairs", "The target and four inputs, pair by pair")

@@ -56,7 +56,7 @@ def run(page: Page, boys: pd.DataFrame) -> None:
     page.say("The formula evolved on all rows, and the method's results in five shuffled folds:")
     page.code(evolved)
     folds, rows = StratifiedKFold(5, shuffle=True, random_state=0), []
-    plain = LogisticRegression(C=1e12, solver="newton-cholesky")
+    plain = LogisticRegression(alpha=1e-12, solver="newton-cholesky")
     for name, model in {"evolved formula": FormulaClassifier(), "logistic regression": plain}.items():
         log_odds = cross_val_predict(model, x, y, cv=folds, method="decision_function")
         rows.append((name, measure.auc(y, log_odds), measure.log_loss(y, measure.logistic(log_odds))))

@@ -1,4 +1,4 @@
-"""What the studies share: the page that they write, and the contest between a formula and the classical fits."""
+"""What the studies share: the page that they write, and the comparison of a formula with the classical fits."""
 
 from collections.abc import Mapping
 from decimal import Decimal

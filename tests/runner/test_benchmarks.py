@@ -31,7 +31,8 @@ def folder(tmp_path):
 def call(script, folder, *options):
     done = CliRunner().invoke(script.main, [str(folder), f"--out={folder / 'out'}", "--workers=0", *options])
     assert done.exit_code == 0, done.output
-    return pd.read_csv(folder / "out" / f"{script.__name__.rpartition('.')[2]}.csv"), done.stdout
+    name = "benchmark" if script is ranking else script.__name__.rpartition(".")[2]
+    return pd.read_csv(folder / "out" / f"{name}.csv"), done.stdout
 
 
 def test_the_splits_are_scikit_learns(folder):
@@ -52,7 +53,7 @@ def test_the_benchmark_writes_tables_and_plots(folder, monkeypatch):
     assert len(runs) == 5 and set(runs.seed) == {10} and runs.lift_20.notna().all()
     assert f"{runs.gini[0]:.4f}" in page and "Held-out lift_10" in page
     assert runs["style"][1] == "free" and "The style that the default took" in page
-    assert (folder / "out" / "ranking_seconds.png").exists() and (folder / "out" / "ranking_size.png").exists()
+    assert (folder / "out" / "benchmark_seconds.png").exists() and (folder / "out" / "benchmark_size.png").exists()
 
 
 @pytest.mark.parametrize(
@@ -87,7 +88,7 @@ def test_the_race_holds_us_to_operons_size(folder):
     assert runs["size"].max() == runs["size"][0]
 
 
-def test_a_lucky_rung_is_no_win():
+def test_a_lucky_run_is_no_win():
     reached = pd.DataFrame([[True, False, True], [True, True, True], [True, True, False]])
     seconds = pd.DataFrame([[1.0, 2.0, 4.0]] * 3)
     np.testing.assert_array_equal(race_operon.time_to_reach(reached, seconds), [4, 1, np.nan])

@@ -11,7 +11,7 @@ import genmodel
 from experiments.speed.runner import first_column, table
 from genmodel import GenmodelError, GenmodelWarning, experiment
 from genmodel.cli import main
-from genmodel.runner import Data, Fitted, fingerprint, methods
+from genmodel.runner import Data, Fitted, Trial, fingerprint, methods
 from genmodel.runner.methods import SEARCH_OPTIONS, search_options
 from genmodel.runner.plan import read_plan
 
@@ -192,6 +192,43 @@ def test_groups_stay_whole_and_weights_count(tmp_path):
     assert not set(frame.a[train]) & set(frame.a[test])
     rmse = np.sqrt(np.average((frame.a**2 - frame.a)[test] ** 2, weights=1 + frame.a[test]))
     assert run(own(first_column, data={"t": data}), tmp_path)[0].runs.rmse[0] == pytest.approx(rmse)
+
+
+def test_a_method_and_its_saved_model_get_the_data_sections_reading_and_weights(tmp_path):
+    def seen(trial):
+        return Fitted(lambda frame: frame["b"], columns={"kind": trial.weight_kind, "codes": trial.codes["a"]})
+
+    frame = table(200).frame.round(2).assign(n=1 + np.arange(200) % 3)
+    frame = frame.assign(y=3 * frame.a + 3 * frame.b + frame.c)
+    frame.loc[:9, "a"], frame.loc[10:19, "b"] = 98, -999
+    section = {"file": frame, "target": "y", "weight": "n", "weight_kind": "count", "code": "a=98", "blank": -999}
+    runs = run(own(data={"t": section}, settings={"seen": {"method": seen}, "q": QUICK}, seeds=1), tmp_path)[0].runs
+    assert (runs.kind[0], runs.codes[0]) == ("count", [98])
+    model = genmodel.load(tmp_path / runs.model[1])
+    assert "b" in model.formula.columns
+    np.testing.assert_array_equal(model.score(frame[10:20]), model.score(frame[10:20].assign(b=np.nan)))
+    other = own(seen, data={"t": section | {"weight_kind": "relative"}}, seeds=1)
+    assert run(other, tmp_path)[1] == 1
+
+
+def test_data_and_trials_are_rows_that_keep_their_own_fields():
+    frame = pd.DataFrame({"a": [1.0, 2.0, 3.0]})
+    data = Data(frame, [0, 1, 2], [1, 2, 3], None, [7], ("y", None), weight_kind="count").take(np.arange(2))
+    assert (data.binary, data.seeds, data.weight_kind, data.weights.tolist()) == (False, [7], "count", [1, 2])
+    trial = Trial("t", frame, np.arange(3.0), False, None, None, 5, 2, "key").take(np.arange(2))
+    assert (trial.data, len(trial), trial.seed, trial.threads, trial.key) == ("t", 2, 5, 2, "key")
+
+
+def test_a_method_may_be_imported_lazily_and_a_missing_package_is_named(folder):
+    (folder / "mine.py").write_text(
+        "lazy import absent_package\n"
+        "lazy from genmodel.runner import linear as ridge\n"
+        "def broken(trial): return absent_package.fit(trial)\n"
+    )
+    plan = 'code = "mine.py"\nbaseline = false' + PLAN.partition("population")[0]
+    assert run_file(folder, plan + 'method = "ridge"')[0].runs.gini.notna().all()
+    with pytest.raises(GenmodelError, match=r"settings\.quick: .* not installed: .*absent_package"):
+        run_file(folder, plan + 'method = "broken"')
 
 
 def test_a_table_is_screened_as_fit_screens_it(tmp_path):

@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import pytest
+from deap.tools import Logbook
 
 from experiments.studies import abalone, age_and_fat, body_fat, boys, bream
 from experiments.studies.page import Page, agrees
 from genmodel import Formula
-from genmodel.evolve import Evolution
-from genmodel.workflow import training
+from genmodel.baselines.linear import regress
+from genmodel.evolve.outcome import Outcome
+from genmodel.report.figure import Figure
 
 
 @pytest.fixture(params=[age_and_fat, body_fat, bream, boys, abalone], ids=lambda study: study.__name__.split(".")[-1])
@@ -23,14 +25,20 @@ def test_the_published_figures_come_out(loaded):
 
 
 def test_each_study_writes_its_section(loaded, tmp_path, monkeypatch):
-    search, brief = training.search, Evolution(population=4, generations=1)
-    monkeypatch.setattr(
-        training, "search", lambda rows, options: search(rows, replace(options, evolution=brief, n_jobs=1))
-    )
+    def first_column(rows, options, progress=None):
+        """In place of the many searches of a study, which take minutes."""
+        searches.append(options)
+        formula = regress(replace(rows, frame=rows.frame.iloc[:, :1])).formula
+        return Outcome(formula, "log-odds" if rows.binary else "amount", (formula,), Logbook(), "budget")
+
+    searches = []
+    monkeypatch.setattr("genmodel.estimators.search", first_column)
+    monkeypatch.setattr("genmodel.demo.figures.search", first_column)
+    monkeypatch.setattr(Figure, "savefig", lambda self, path, **_: path.touch())  # most of the remaining time
     study, page = loaded[0], Page(tmp_path)
     study.run(page, loaded[1], **{"shuffles": 2} if study is age_and_fat else {})
     text = "\n".join(page.parts)
-    assert "| evolved" in text
+    assert searches and "| evolved" in text
     assert text.count("![") == len(list(tmp_path.glob("studies/*.png"))) > 0
 
 

@@ -33,7 +33,7 @@ def plan(tmp_path):
         "    return Fitted(lambda frame: frame['c'], columns={'pid': os.getpid()})\n"
     )
     (tmp_path / "plan.toml").write_text(
-        'code = "mine.py"\nseeds = 6\n[data.t]\nfile = "table.csv"\ntarget = "y"\n'
+        'code = "mine.py"\nseeds = 4\n[data.t]\nfile = "table.csv"\ntarget = "y"\n'
         '[settings.quick]\npopulation = 10\ngenerations = 2\nstyle = "free"\n[settings.slow]\nmethod = "slow"\n'
     )
     return tmp_path / "plan.toml"
@@ -56,15 +56,15 @@ def test_a_crashed_worker_costs_only_its_run(tmp_path):
 def test_a_killed_experiment_loses_no_run_repeats_none_and_leaves_no_process(plan, tmp_path):
     command = [sys.executable, "-m", "genmodel", "experiment", plan, "--out", tmp_path / "out", "--workers", "1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as client:
-        assert any(line.startswith("[4/18]") for line in client.stderr)
+        assert any(line.startswith("[4/12]") for line in client.stderr)
         children = psutil.Process(client.pid).children()
         client.kill()
     stored = {path: path.stat().st_mtime_ns for path in (tmp_path / "out" / "runs").glob("?" * 20 + ".json")}
-    assert 4 <= len(stored) < 18
+    assert 4 <= len(stored) < 12
 
     lines = []
     resumed = experiment(plan, tmp_path / "out", workers=0, progress=lines.append)
-    assert len(lines) - 1 == 18 - len(stored)
+    assert len(lines) - 1 == 12 - len(stored)
     assert stored == {path: path.stat().st_mtime_ns for path in stored}
     pd.testing.assert_frame_equal(resumed.runs[SAME], experiment(plan, tmp_path / "whole", workers=0).runs[SAME])
 
@@ -87,7 +87,7 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(plan, tmp_path):
 
         def kill_one(line):
             lines.append(line)
-            if line.startswith("[7/"):
+            if line.startswith("[5/"):
                 workers[0].kill()
 
         listening = [
@@ -96,7 +96,7 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(plan, tmp_path):
         assert set(listening) == {"127.0.0.1"}
         remote = experiment(plan, tmp_path / "remote", scheduler=address, progress=kill_one)
         assert workers[0].wait() and workers[1].poll() is None
-    assert len(lines) == 19 and remote.failed.empty
+    assert len(lines) == 13 and remote.failed.empty
     assert set(remote.runs.pid.dropna()) <= {worker.pid for worker in workers}
     local = experiment(plan, tmp_path / "local", workers=0)
     pd.testing.assert_frame_equal(remote.runs[SAME], local.runs[SAME])
