@@ -148,6 +148,7 @@ class Run:
                 self.state.done = budget.overall(done)
                 if self._report(name, stage, len(children) + len(seeds)):
                     return "callback"
+        self.state.done = budget.overall(done)
         return "time" if budget.out_of_time() else "budget"
 
     def _report(self, name: str, stage: Stage, evals: int) -> bool:
