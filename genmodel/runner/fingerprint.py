@@ -6,6 +6,7 @@ does not use genmodel therefore keeps its results when genmodel changes.
 """
 
 import dis
+import random
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -14,8 +15,8 @@ from importlib.util import resolve_name
 from itertools import takewhile
 from modulefinder import ModuleFinder
 from pathlib import Path
-from types import CodeType, FunctionType, LazyImportType, ModuleType
-from typing import Any
+from types import BuiltinMethodType, CodeType, FunctionType, LazyImportType, MethodType, ModuleType
+from typing import Any, cast
 
 import cloudpickle
 import joblib
@@ -29,6 +30,8 @@ _NUMERICAL = ("deap", "numpy", "pandas", "scipy", "sklearn")  # its libraries th
 _INTERFACE = "genmodel.runner.trial"  # every method names it, without using genmodel to fit
 CachedFunction: Any = type(cache(len))
 _DESCRIBED = (ModuleType, FunctionType, type, CodeType, pd.DataFrame)
+# The global random generators, whose state differs from process to process.
+_GENERATORS = [method.__self__ for method in (random.random, np.random.normal)]  # type: ignore[attr-defined]
 _CODE = ("code", "consts", "names", "varnames", "argcount", "kwonlyargcount", "exceptiontable")
 _INCIDENTAL = {"__name__", "__file__", "__loader__", "__annotate__", "__annotate_func__", "_abc_impl"}
 
@@ -81,12 +84,18 @@ class Dependencies(NumpyHasher):
     def save(self, value: Any) -> None:
         if isinstance(value, CachedFunction):  # pickled by its name
             value = value.__wrapped__
+        if isinstance(value, MethodType | BuiltinMethodType) and any(value.__self__ is each for each in _GENERATORS):
+            value = [type(value.__self__), value.__name__]
         if isinstance(value, _DESCRIBED) or type(value) in (dict, set, frozenset):
             # One list for each value, so that the pickler's memo ends a recursion.
             if id(value) not in self._described:
                 self._described[id(value)] = value, self._describe(value)
             value = self._described[id(value)][1]
         super().save(value)
+
+    def memoize(self, value: Any) -> None:
+        if not isinstance(value, tuple):  # whether equal tuples are one object is an accident
+            super().memoize(value)
 
     def _describe(self, value: Any) -> list[Any]:
         match value:
@@ -128,7 +137,7 @@ class Dependencies(NumpyHasher):
                             self.libraries.add(value.__name__)
         for kind, details in ModuleFinder().scan_opcodes(code):
             if kind != "store":
-                level, members, name = details if kind == "relative_import" else (0, *details)
+                level, members, name = cast(Any, details if kind == "relative_import" else (0, *details))
                 name = resolve_name("." * level + name, namespace.get("__package__"))
                 __import__(name, fromlist=members)
                 yield import_module(name)

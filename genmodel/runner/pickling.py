@@ -2,9 +2,11 @@
 
 import io
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from importlib import import_module
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -19,6 +21,11 @@ class _Pickler(cloudpickle.Pickler):
         # A cached function would go by its name, and a worker does not know the user's names.
         if isinstance(value, CachedFunction) and is_own(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, FunctionType) and is_own(value.__module__ or ""):
+            try:
+                get_annotations(value)
+            except NameError:  # a name under TYPE_CHECKING, on which cloudpickle would fail
+                value.__annotations__ = get_annotations(value, format=Format.STRING)
         return super().reducer_override(value)
 
 

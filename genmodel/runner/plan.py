@@ -39,7 +39,7 @@ type Seeds = Annotated[
 type Holdout = Annotated[float, Meta(gt=0, lt=1), "a share of the rows, such as 0.3"]
 type Flag = Annotated[bool, "true or false"]
 type Name = Annotated[str, "the name of a column"]
-type NameOrNames = Annotated[str | list[str], "a name or a list of names"]
+type NameOrNames = Annotated[str | tuple[str, ...], "a name or a list of names"]
 type Values = Annotated[str | int | float | list[str | int | float], "a word or a number, or a list of them"]
 type WeightKind = Annotated[Literal["count", "relative"], '"count" or "relative"']
 
@@ -268,7 +268,7 @@ def _data(entry: Mapping[str, Any], folder: Path) -> Data:
 
 
 def _reading(entry: Mapping[str, Any]) -> ReadOptions:
-    options = {}
+    options: dict[str, Any] = {}
     for field in fields(ReadOptions):
         if field.name not in entry:
             continue

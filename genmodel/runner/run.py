@@ -65,8 +65,15 @@ def execute(run: Run, data: Data) -> Finished:
 
 def _execute(run: Run, data: Data) -> Finished:
     method, test = run.method.load(), data.part(run.test).frame
-    about = {"seed": run.seed, "threads": run.threads, "key": run.key, "names": data.names, "columns": data.columns}
-    trial = Trial(run.data, **row_fields(data.part(run.train)), **about)
+    trial = Trial(
+        run.data,
+        **row_fields(data.part(run.train)),
+        seed=run.seed,
+        threads=run.threads,
+        key=run.key,
+        names=data.names,
+        columns=data.columns,
+    )
     with _thread_pools(run.method.fingerprint).limit(limits=run.threads):
         start, cpu = time.perf_counter(), time.process_time()
         fitted = method(trial)

@@ -13,6 +13,7 @@ from abc import ABC
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache, partial
+from random import random
 import numpy as np
 lazy from statistics import mean
 lazy import not_installed
@@ -28,13 +29,13 @@ class Learner(ABC):
     def side(self): return Side.LEFT in {"e", "f", "g", "h"}
     @classmethod
     def count(cls, n): return mean([n]) and cls.count(n - 1)
-def helper(x): return np.round(x, decimals=1)
+def helper(x: OnlyForTypeCheckers): return np.round(x, decimals=1)
 helper = cache(helper)
 def unused(): return 0
 def make(shift):
     def method(trial, trees=10, leaves=0):
         from math import floor
-        return [helper(SCALE * x) + shift for x in trial], OPTIONS, Learner().fit(), floor
+        return [helper(SCALE * x) + shift for x in trial], OPTIONS, Learner().fit(), floor, random
     return method
 method = partial(make(5), leaves=7)
 """
@@ -87,7 +88,7 @@ def test_it_is_the_same_in_another_process_and_folder(tmp_path):
 
 def test_it_is_the_same_after_the_method_has_run_here():
     names = {"__name__": "mine"}
-    exec(CODE.replace("@dataclass", ""), names)  # noqa: S102
+    exec(CODE, names)  # noqa: S102
     before = PickledMethod(names["method"], {})
     assert before.load()([1.0])[0] == [7]
     assert PickledMethod(names["method"], {}).fingerprint == before.fingerprint
