@@ -1,6 +1,7 @@
 """Time reading, screening and scoring on a generated table: `python -m experiments.speed.reading [ROWS [COLUMNS]]`."""
 
 import multiprocessing
+import resource
 import sys
 import tempfile
 import time
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -63,8 +65,6 @@ def score(path: Path) -> None:
 
 
 def print_peak() -> None:
-    import resource
-
     unit = 1 if sys.platform == "darwin" else 1024
     print(
         f"{'  peak memory':42}{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:12,.0f} MB", flush=True
@@ -80,7 +80,10 @@ def apart(work: Callable[..., None], *args: Any) -> None:
         sys.exit(process.exitcode)
 
 
-def main(rows: int = 1_000_000, columns: int = 50) -> None:
+@click.command(help=__doc__)
+@click.argument("rows", default=1_000_000)
+@click.argument("columns", default=50)
+def main(rows: int, columns: int) -> None:
     print(f"{rows:,} rows, {columns:,} columns; processor time")
     with tempfile.TemporaryDirectory() as folder:
         apart(write, Path(folder), rows, columns)
@@ -94,4 +97,4 @@ def main(rows: int = 1_000_000, columns: int = 50) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -3,13 +3,13 @@
 python -m experiments.speed.reporting [ROWS]
 """
 
-import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 
@@ -70,7 +70,9 @@ def demo_seeds(count: int) -> None:
     print(f"demo: a perfect ranking in at most 8 nodes on {perfect} of {count} seeds")
 
 
-def main(rows: int = 50_000) -> None:
+@click.command(help=__doc__)
+@click.argument("rows", default=50_000)
+def main(rows: int) -> None:
     result = genmodel.fit(customers(rows, 0), "bad")
     costs(result, rows)
     verdicts(result.model, 100)
@@ -78,4 +80,4 @@ def main(rows: int = 50_000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -14,6 +14,7 @@ from typing import Any
 import click
 import numpy as np
 import pandas as pd
+lazy from distributed import Client
 
 from genmodel.runner import Data, Fitted, Trial, experiment
 from genmodel.runner.fingerprint import PACKAGE
@@ -34,8 +35,6 @@ def table(rows: int) -> Data:
 @contextmanager
 def cluster(count: int) -> Iterator[tuple[str, list[subprocess.Popen[bytes]]]]:
     """A Dask scheduler's address, and its worker processes: all on loopback, each in a folder of its own."""
-    from distributed import Client
-
     with tempfile.TemporaryDirectory() as scratch:
         processes: list[subprocess.Popen[bytes]] = []
 
