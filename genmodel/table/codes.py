@@ -8,7 +8,7 @@ _FIRST_LOOK = 50_000  # rows
 _MOST_CODES = 6  # distinct values beyond the rest, on each side
 _NEIGHBOURS = 5  # the values of the rest that lie nearest to them
 _MANY_VALUES = 10  # a rest with fewer is an ordinary discrete column, which may be spaced in any way
-_CUSTOMARY = re.compile(r"9+[0-9]|9+\.9+|8{2,}|7{2,}|(?<=-)[1-9]")
+_CUSTOMARY = re.compile(r"9+[0-9]?|9+\.9+|8{2,}|7{2,}|(?<=-)[1-9]")
 
 
 def detect(values: np.ndarray, target: np.ndarray | None = None) -> tuple[float, ...]:
@@ -56,15 +56,17 @@ def _top_codes(distinct: np.ndarray, counts: np.ndarray) -> list[float]:
             if _is_long(value):
                 found = (far and (count > 1 or gap > 10 * span)) or (spike and varied and gap > step) or signed
             elif _is_customary(value):
-                found = apart and (spike or (far and count >= 3 and gap > 10 * step))
+                found = (
+                    apart and count >= 3 and (spike or (signed and varied) or (gap >= span and gap * count > 30 * step))
+                )
             elif value == 0:  # an amount's 0 is an amount
                 found = count >= 3 and varied and gap > 10 * span
             else:
-                found = count >= 5 and varied and gap > 2 * span and gap > 12 * step and (spike or gap > 10 * span)
+                found = count >= 5 and varied and gap > 2 * span and gap > 12 * step and (spike or gap > 40 * step)
             if found or (signed and varied and count >= 5 * usual and value.is_integer() and gap > step):
                 codes.append(value)
         if codes:  # a rare code, as 96 beside 98, is known by the company of a common one
-            codes = [value for value in beyond if value in codes or (apart and _is_customary(value)) or signed]
+            codes = [value for value in beyond if value in codes or (apart and _is_customary(value))]
         if codes and sum(map(beyond.__getitem__, codes)) >= 0.8 * counts[first:].sum() and distinct[first] in codes:
             return codes
     return []

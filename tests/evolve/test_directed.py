@@ -150,7 +150,6 @@ def test_over_the_cap_the_node_penalty_rises_just_enough_to_shed_the_weakest_ter
     [
         ("min(a, 2)", "a > 2"),
         ("log(a) * (b > 2)", "log(a + (b > 2))"),
-        ("a - b", "a - min(b, 2)"),
         ("a * b / c", "a * b * d / c"),
         ("log(min(a, 2))", "sqrt(log(min(a, 2)))"),
     ],

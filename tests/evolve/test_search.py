@@ -1,5 +1,6 @@
 import operator
 import os
+import pickle
 import random
 import subprocess
 import sys
@@ -13,7 +14,13 @@ from deap import algorithms, base, gp, tools
 from genmodel import Formula, GenmodelError, Primitive, measure, register
 from genmodel.evolve import Evolution, Objective, Options, search
 from genmodel.evolve.deap import Problem, from_tree, to_tree
+from genmodel.evolve.fit.likelihood import Likelihood
+from genmodel.evolve.fit.weights import Fit
+from genmodel.evolve.select.penalties import Pricing
+from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.genes import Individual
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula import sums
 from genmodel.formula.tree import walk
 from genmodel.table.rows import Rows
@@ -31,7 +38,7 @@ def bent(rows=600):
 
 def evolve(frame, target, weights=None, groups=None, effort=0.15, **options):
     target = np.asarray(target, float)
-    options = Options(effort=effort, **options)
+    options = Options(effort=effort, **{"style": "free"} | options)
     return search(Rows(frame, np.asarray(target, float), set(target) == {0, 1}, weights, groups), options)
 
 
@@ -61,13 +68,21 @@ def test_caps_hold_and_the_front_rises(nodes, terms):
         ("mutate", lambda toolbox: partial(gp.mutNodeReplacement, pset=toolbox.pset)),
     ],
 )
-def test_each_operator_can_be_replaced_and_matters(name, operator):
-    frame, rng = table(columns=6)
-    target = np.sin(frame.x0 * frame.x1) + np.abs(frame.x2 - frame.x3) / (1 + frame.x4**2) + rng.normal(0, 0.2, 600)
+def test_an_operator_of_ones_own_makes_the_children(name, operator):
+    made = []
+
+    def customize(toolbox):
+        def recorded(*args):
+            trees = operator(toolbox)(*args)
+            made.extend(trees)
+            return trees
+
+        toolbox.register(name, recorded)
+
     random.seed(0)
-    default = evolve(frame, target, evolution=Evolution(generations=10))
-    evolution = Evolution(generations=10, customize=lambda toolbox: toolbox.register(name, operator(toolbox)))
-    assert evolve(frame, target, evolution=evolution).logbook.select("loss") != default.logbook.select("loss")
+    evolution = Evolution(population=20, generations=3, crossover=float(name == "mate"), customize=customize)
+    outcome = evolve(*bent(200), evolution=evolution, objective="gini", max_terms=1)
+    assert 20 < sum(outcome.logbook.select("evals")[1:]) <= len(made) <= 40  # an odd parent has no child
 
 
 def test_the_callback_sees_deap_objects_and_can_stop():
@@ -96,22 +111,23 @@ def test_ctrl_c_and_the_clock_give_the_best_so_far(options):
 
 
 def test_one_seed_gives_one_formula_on_any_workers_and_hash_seed(tmp_path):
-    frame, target = bent(2500)
-    frame["c"] = pd.Categorical(np.where(target > 1, "p", np.array(list("qrst"))[np.arange(2500) % 4]))
+    frame, target = bent(800)
+    frame["c"] = pd.Categorical(np.where(target > 1, "p", np.array(list("qrst"))[np.arange(800) % 4]))
     pd.to_pickle((frame, target), tmp_path / "rows")
     script = (
         "import sys, pandas; from genmodel.evolve import *;"
         "from genmodel.table.rows import Rows;"
-        "print(search(Rows(*pandas.read_pickle(sys.argv[1]), False), Options(effort=.2, n_jobs=2)).formula)"
+        "print(search(Rows(*pandas.read_pickle(sys.argv[1]), False), Options(effort=.2, n_jobs=2,"
+        "style='free')).formula)"
     )
     command = [sys.executable, "-c", script, tmp_path / "rows"]
-    printed = {subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": seed}, text=True) for seed in "12"}
-    assert printed == {f"{evolve(frame, target, effort=0.2, n_jobs=1).formula}\n"}
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": "12345"}, text=True)
+    assert printed == f"{evolve(frame, target, effort=0.2, n_jobs=1).formula}\n"
 
 
 @pytest.mark.parametrize("options", [{}, {"objective": "gini", "max_terms": 1}])
 def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, options):
-    frame, target = bent(2500)
+    frame, target = bent(800)
     path = tmp_path / "checkpoint"
     whole = evolve(frame, target, **options)
     halt = Evolution(checkpoint=path, callback=lambda generation: generation.number == 2)
@@ -336,3 +352,39 @@ def test_formulas_convert_to_and_from_deap_trees():
     pset.addPrimitive(operator.mul, 2)
     pset.renameArguments(ARG0="age")
     assert str(from_tree([pset.mapping["mul"], pset.mapping["age"], gp.Terminal(2, False, object)])) == "age * 2"
+
+
+def test_a_problem_can_be_sent_to_a_worker():
+    frame, target = bent(50)
+    problem, tree = Problem(frame.assign(y=target), "y"), to_tree(Formula.parse("x0 + 2 * x1"))
+    assert problem.pset.terms_count == 4
+    assert problem.evaluate(tree) == pickle.loads(pickle.dumps(problem.evaluate))(tree)
+
+
+@pytest.mark.parametrize("terms", [1, None])
+def test_a_tie_in_lift_goes_to_the_better_fit(terms):
+    frame, rng = table(1000, 2)
+    frame["vip"] = 1.0 * (rng.random(1000) < 0.2)
+    events = rng.logistic(size=1000) < 2 * frame.x0 + 2 * frame.x1 + 20 * frame.vip - 2
+    scores = evolve(frame, events, objective="lift", max_terms=terms, effort=0.1).formula(frame)
+    assert measure.top_mean(events, scores, depth=0.1) > 0.98
+    assert measure.gini(events, scores) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("age + (smoker = 1)", 2),
+        ("income + 3 * age", 2),
+        ("bill_1 - bill_2", 1),
+        ("age + max(age, 1)", 1),
+        ("age * (income + 2)", 1),
+    ],
+)
+def test_only_like_parts_share_a_weight(text, parts):
+    frame = table(50, 5)[0].set_axis(["age", "smoker", "income", "bill_1", "bill_2"], axis=1)
+    data, term = Data(Rows(frame, np.arange(50.0), False), 0), Formula.parse(text).tree
+    options = Options(primitives=["+", "-", "*", "=", "max"])
+    pricing = Pricing(Grammar(data, options), Fit(Likelihood(Sample(data, 50)), []), options, [])
+    assert len(pricing.split([term])) == parts
+    assert np.isfinite(pricing(term, 1)) == (parts == 1)

@@ -135,3 +135,18 @@ def test_calibration_recovers_the_line_and_survives_an_outlier():
     assert (line.intercept, line.slope) == pytest.approx((-7, 0.01), rel=0.1)
     scores[rows.target.argmin()] = 1e12
     assert calibrate(scores, rows).slope > 0
+
+
+def test_no_level_of_a_few_rows_is_named():
+    levels = ["north"] * 200 + ["south"] * 140 + [f"person{i // 3}@example.com" for i in range(60)]
+    target = np.repeat([0.0, 1, 5], [200, 140, 60])
+    frame = pd.DataFrame({"who": pd.Categorical(levels), "only": pd.Categorical((np.arange(400) // 4).astype(str))})
+    formula = linear.regress(Rows(frame, target, False)).formula
+    assert "@" not in str(formula) and formula.columns == ("who",)
+    assert formula(frame) == pytest.approx(target, abs=1e-4)  # together, the rare levels still have their own mean
+
+
+def test_a_category_that_is_only_tested_for_blanks():
+    frame = pd.DataFrame({"extra": pd.Categorical(["shed"] * 20 + [None] * 380)})
+    formula = linear.regress(Rows(frame, np.repeat([3.0, 1], [20, 380]), False)).formula
+    assert formula(frame)[[0, -1]] == pytest.approx([3, 1])

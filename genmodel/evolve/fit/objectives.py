@@ -51,7 +51,7 @@ def untied(options: Options, sample: Sample) -> Judge:
     def lift_then_fit(batch: np.ndarray) -> np.ndarray:
         lifts = objective(batch)
         if (full := lifts > 1 - LIFT_TIE).any():
-            lifts[full] += 0.2 * np.nan_to_num(correlation(batch[full]))
+            lifts[full] += np.nan_to_num(correlation(batch[full]))
         return lifts
 
     return lift_then_fit
