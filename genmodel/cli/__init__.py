@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from genmodel.cli.streams import remark
 from genmodel.errors import GenmodelError, printable
 from genmodel.version import __version__
 
@@ -25,7 +26,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {printable(message)}", err=True)
+            warnings.showwarning = lambda message, *_, **__: remark(f"Warning: {message}")
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:

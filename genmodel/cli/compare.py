@@ -6,6 +6,7 @@ import click
 
 from genmodel.cli.options import check_outputs, deliver, given, judging_options, option
 from genmodel.table.options import reading_options
+lazy from genmodel.workflow.api import compare_job
 
 
 @click.command("compare")
@@ -15,8 +16,5 @@ from genmodel.table.options import reading_options
 @reading_options
 def command(file: str, out: str | None, report: str | None, as_json: bool, **settings: Any) -> None:
     """Judge a formula of your own against the baselines."""
-    check_outputs([out, report], [file, settings["test"]])
-
-    from genmodel.workflow import compare
-
-    deliver(compare(file, **given(settings)), out, report, as_json=as_json, explain=True)
+    check_outputs(out, report, [file, settings["test"]])
+    deliver(compare_job(file, **given(settings)), lambda: out, report, as_json=as_json, explain=True)

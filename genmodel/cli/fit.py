@@ -8,6 +8,7 @@ import click
 
 from genmodel.cli.options import check_outputs, deliver, given, judging_options, option
 from genmodel.table.options import reading_options
+lazy from genmodel.workflow.api import fit_job
 
 
 @click.command("fit")
@@ -28,17 +29,15 @@ from genmodel.table.options import reading_options
 @reading_options
 def command(file: str, out: str | None, report: str | None, as_json: bool, explain: bool, **settings: Any) -> None:
     """Evolve a formula that ranks a table's target, and judge it."""
-    check_outputs([_unused_name() if out is None else out, report], [file, settings["test"]])
+    check_outputs(_unused_name() if out is None else out, report, [file, settings["test"]])
     if settings["primitives"] is not None:
         settings["primitives"] = settings["primitives"].replace(",", " ").split()
     if (settings["pick"] or "").isdecimal():
         settings["pick"] = int(settings["pick"])
 
-    from genmodel.workflow import fit
-
-    result = fit(file, **given(settings))
+    job = fit_job(file, **given(settings))
     # The name is chosen again, since another fit may have taken it meanwhile.
-    deliver(result, out or _unused_name(), report, as_json=as_json, explain=explain)
+    deliver(job, lambda: out or _unused_name(), report, as_json=as_json, explain=explain)
 
 
 def _unused_name() -> str:

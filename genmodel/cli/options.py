@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from genmodel.errors import GenmodelError, printable
-from genmodel.table.files import require_writable
+from genmodel.cli.streams import remark
+from genmodel.table.files import require_safe
+lazy from genmodel.report.terminal import text
+lazy from genmodel.workflow.interruption import Interruption
+lazy from genmodel.workflow.job import Job
 
-if TYPE_CHECKING:
-    from genmodel.workflow import Result
+INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 option = click.option
 _SHARED = [
@@ -19,11 +20,13 @@ _SHARED = [
     option("--target", required=True, metavar="COL", help="The column to rank by."),
     option("--positive", metavar="VALUE", help="Which of a two-valued target's values is the event."),
     option("--drop", multiple=True, metavar="COL", help="Leave a column out. May be repeated."),
-    option("--keep", multiple=True, metavar="COL", help="Use a column that looks like a leak or an identifier."),
+    option("--keep", multiple=True, metavar="COL", help="Take a suspect column, or the target, as it is."),
     option("--weight", metavar="COL", help="Each row's weight."),
+    option("--weight-kind", metavar="count|relative", help="Whether weights count people. [default: found out]"),
     option("--group", metavar="COL", help="Rows with one value, such as a customer's, are held out together."),
-    option("--time", metavar="COL", help="Judge on the latest 30% of the rows."),
+    option("--time", metavar="COL", help="Judge on the latest 30% of the rows, then refit on all."),
     option("--test", metavar="FILE", help="Fit on all of the file, and judge on this one."),
+    option("--independent", is_flag=True, help="Do not look for copies, repeating keys or an order in time."),
     option("--population-rate", type=float, metavar="RATE", help="The true share of events, if they were oversampled."),
     option("--objective", metavar="NAME", help="likelihood (the default), auc, gini, spearman, lift or mse."),
     option("--depth", type=float, metavar="SHARE", help="The top share of rows for lift. [default: 0.1]"),
@@ -46,32 +49,36 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
+def check_outputs(out: str | None, report: str | None, inputs: list[str | None]) -> None:
     """Refuse now what would fail, or destroy a file, after the search."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in (path for path in outputs if path is not None):
-        require_writable(path)
-        if Path(path).resolve() in taken:
-            raise GenmodelError(f"cannot write {path}: this command already uses that file")
-        taken.add(Path(path).resolve())
-
-
-def deliver(result: Result, out: str | None, report: str | None, *, as_json: bool, explain: bool) -> None:
-    """Save first: a closed pipe must not cost the model or the report."""
-    from genmodel.report.terminal import text
-
     if out is not None:
-        result.model.save(out)
-    for note in result.notes:
-        click.echo(f"Note: {printable(note)}", err=True)
+        require_safe(out, "model", inputs)
     if report is not None:
-        result.report.write(report)
+        require_safe(report, "report", [*inputs, out])
+
+
+def deliver(job: Job, out: Callable[[], str | None], report: str | None, *, as_json: bool, explain: bool) -> None:
+    """Run the job and write its files. Nothing is printed before that, so a closed pipe costs neither of them."""
+    with Interruption() as interruption:
+        try:
+            result = job.run(interruption)
+            if (path := out()) is not None:
+                result.model.save(path)
+        except KeyboardInterrupt:
+            if interruption.unsaved is None or (path := out()) is None:
+                raise
+            interruption.unsaved().save(path)
+            remark(f"Interrupted. Saved the model as {path}, without a verdict.")
+            raise SystemExit(INTERRUPTED) from None
+        if report is not None:
+            result.report.write(report)
+    for note in result.notes:
+        remark(f"Note: {note}")
     if as_json:
-        click.echo(json.dumps(result.to_dict(explain) | {"model": out, "report": report}, indent=2))
+        click.echo(json.dumps(result.to_dict(explain) | {"model": path, "report": report}, indent=2))
     else:
         click.echo(text(result, result.report if explain else None))
-    if out is not None:
-        saved = "the model" if result.chosen == "formula" else "the ridge baseline, shown above,"
-        click.echo(f"Saved {saved} as {printable(out)}.", err=True)
+    if path is not None:
+        remark(f"Saved {'the model' if result.chosen == 'formula' else 'the ridge baseline, shown above,'} as {path}.")
     if report is not None:
-        click.echo(f"Wrote the report to {printable(report)}.", err=True)
+        remark(f"Wrote the report to {report}.")

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from genmodel.measure.gains import Gains, descending
 from genmodel.measure.ranks import ratio
@@ -38,6 +39,12 @@ class Bootstrap:
         self.each = np.ones(len(target)) if weights is None else weights
         draws = random.multinomial(self.size, np.full(self.size, 1 / self.size), RESAMPLES)
         self.counts = np.vstack([np.ones(self.size), draws])
+
+    @property
+    def widening(self) -> float:
+        """The factor that makes up for having few units to draw, as Student's t does."""
+        spare = max(self.size - 1, 1)
+        return float(np.sqrt(self.size / spare) * special.stdtrit(spare, 0.975) / special.ndtri(0.975))
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return self._total(values * self.each) / self._total(self.each)

@@ -20,8 +20,8 @@ class Findings:
 
     def __init__(self, result: ResultRecord) -> None:
         self.result, self.formula = result, result.model.formula
-        # After cross-validation the saved formula has been fitted on every row, so none is new to it.
-        self.unseen = result.design not in ("cross-validation", "training rows")
+        # After cross-validation or a refit, the saved formula has been fitted on every row, so none is new to it.
+        self.unseen = result.design in ("holdout", "test file")
 
     @cached_property
     def rows(self) -> Rows:
@@ -47,7 +47,7 @@ class Findings:
             dict.fromkeys([*(version.formula for version in self.result.model.front), self.formula]),
             key=lambda formula: formula.size,
         )
-        judged, training = self.result.judged, self.result.training.sample(SAMPLE, 0)
+        judged, training = self.result.judged, self.result.fitted.sample(SAMPLE, 0)
         if len(judged) > 10 * SAMPLE:
             judged = judged.take(sample(len(judged), 10 * SAMPLE))
         table = explain.side_by_side(formulas, judged.frame, judged.target, judged.weights)

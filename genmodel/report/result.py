@@ -16,6 +16,7 @@ type Design = Literal["holdout", "latest rows", "test file", "cross-validation",
 type Verdict = Literal["better", "no clear difference", "worse", "too little data"]
 
 FORMULA, RIDGE = "formula", "ridge"
+AS_TYPED = "as typed"  # a typed formula before it is rescaled to fit the target
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class ResultRecord:
     summary: str  # its rows, and the event or the mean target
     design: Design
     caption: str  # says which rows were judged
-    training: Rows  # what the contenders were fitted on
+    training: Rows  # what `model` was fitted on; if the latest rows were judged, those before them
     judged: Rows
     contenders: dict[str, Contender]
     comparison: pd.DataFrame  # a row for each contender; `size`, then each measure with its `_low` and `_high`
@@ -59,12 +60,18 @@ class ResultRecord:
     notes: tuple[str, ...]
     logbook: Any = None
     chosen: str = FORMULA  # the contender that `model`, `deciles` and `payoff` are of
+    refitted: Rows | None = None  # if the latest rows were judged: all rows, which `model` was then fitted on
     style: str | None = None  # of the evolved formula: "additive", "plain" or "free"; None for a typed one
     styles: str = ""  # why that style was taken, and what the others that were tried would give
 
     @property
     def verdict(self) -> str:
         return self.judgement.verdict
+
+    @property
+    def fitted(self) -> Rows:
+        """What `model` was fitted on."""
+        return self.training if self.refitted is None else self.refitted
 
     @property
     def formula(self) -> Formula:

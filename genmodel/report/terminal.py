@@ -15,8 +15,12 @@ from rich.cells import cell_len
 from genmodel.errors import printable
 from genmodel.explain import drawing
 from genmodel.formula import printing
+from genmodel.formula.cells import level_key
+from genmodel.formula.tree import MEMBER, walk
+from genmodel.record.model import Calibration
 from genmodel.report.findings import Findings
-from genmodel.report.result import ResultRecord
+from genmodel.report.result import AS_TYPED, ResultRecord
+from genmodel.table.privacy import is_rare
 
 LABELS = {
     "auc": "AUC",
@@ -44,6 +48,8 @@ def text(result: ResultRecord, findings: Findings | None = None) -> str:
     blocks = [
         _wrap(result.summary + (f" Left out: {', '.join(left_out)}." if left_out else "")),
         (formula if formula.startswith("score = ") else f"score = {formula}").split("\n"),
+        [rescaling(result)] if result.model.calibration != Calibration() else [],
+        _wrap(result.styles) if result.styles else [],
         [result.caption, *table(comparison_cells(result, ends=True), index=True)],
         [f"Deciles of the {result.chosen} score", *table(decile_cells(result), index=True)],
         _wrap(payoff_sentence(result)) if result.payoff else [],
@@ -51,6 +57,14 @@ def text(result: ResultRecord, findings: Findings | None = None) -> str:
         _wrap(f"Verdict: {sentence[0].lower()}{sentence[1:]}"),
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def rescaling(result: ResultRecord) -> str:
+    """How a score that only ranks becomes a prediction."""
+    line, what = result.model.calibration, "log-odds" if result.judged.binary else "prediction"
+    return (
+        f"Rescaled to fit: {what} = {line.intercept:.6g} {'-' if line.slope < 0 else '+'} {abs(line.slope):.6g} * score"
+    )
 
 
 def comparison_cells(result: ResultRecord, ends: bool = False) -> pd.DataFrame:
@@ -64,9 +78,14 @@ def comparison_cells(result: ResultRecord, ends: bool = False) -> pd.DataFrame:
     for name in figures.columns.intersection(list(LABELS), sort=False):
         label = f"{100 * result.depth:g}% {LABELS[name]}" if name in ("lift", "top_mean") else None
         values = dict(figures[name]) | {row: figures[f"{name}_{end}"].iloc[0] for row, end in extra.items()}
-        cells[label or LABELS[name]] = pd.Series(values).map(writer(figures[name], 2 if name == "lift" else 3))
+        decimals = 2 if name == "lift" else 3
+        usual = writer(figures[name].drop(AS_TYPED, errors="ignore"), decimals)
+        texts = {row: usual(value) for row, value in values.items()}
+        if AS_TYPED in values and abs(values[AS_TYPED]) >= 1000:  # its error may be of any size
+            texts[AS_TYPED] = writer([values[AS_TYPED]], decimals)(values[AS_TYPED])
+        cells[label or LABELS[name]] = pd.Series(texts)
     gaps = figures[["difference", "difference_low", "difference_high"]]
-    write = writer(gaps.to_numpy().ravel(), 3, "+")
+    write = writer(gaps.drop(AS_TYPED, errors="ignore").to_numpy().ravel(), 3, "+")
     cells[f"{LABELS[deciding]} less ridge's (95%)"] = pd.Series(
         {name: "" if name == "ridge" else "{} ({} to {})".format(*map(write, row)) for name, row in gaps.iterrows()}
     )
@@ -166,14 +185,28 @@ def _findings(report: Findings) -> Iterator[list[str]]:
     yield [f"Versions, on the {rows} rows", *table(_figures(front, tied=_percent).rename(columns={"chosen": ""}))]
     ranked = report.rank_order()
     shown = ranked[[*result.formula.columns[:_LISTED], *ranked.columns[-2:]]].head(_RANKED)
-    cells = shown.astype(object).map(
-        lambda cell: "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else cell
+    cells = (
+        _without_rare_levels(shown, result)
+        .astype(object)
+        .map(lambda cell: "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else cell)
     )
     yield [f"Rank order, {len(shown):,} of {len(ranked):,} rows", *table(cells, index=True)]
     if regression := result.regression:
         short = "{:.4g}".format
         cells = _figures(regression.coefficients, coefficient="{:.7g}".format, standard_error=short, p_value=_chance)
         yield [regression.name.capitalize(), *table(cells, index=True), regression.sentence]
+
+
+def _without_rare_levels(shown: pd.DataFrame, result: ResultRecord) -> pd.DataFrame:
+    """A level of few rows may name a person, so it is shown only if the formula names it."""
+    hidden = {}
+    for name in shown.select_dtypes("category"):
+        tests = (node for node in walk(result.formula.tree) if node.op == MEMBER and node.column == name)
+        named = {level_key(level) for node in tests for level in node.value[1]}
+        counts = result.fitted.frame[name].value_counts()
+        known = named | set(map(level_key, counts.index[~is_rare(counts)]))
+        hidden[name] = [cell if pd.isna(cell) or level_key(cell) in known else "(rare)" for cell in shown[name]]
+    return shown.assign(**hidden)
 
 
 def _figures(frame: pd.DataFrame, **formats: Callable[[float], str]) -> pd.DataFrame:

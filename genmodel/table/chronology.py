@@ -62,7 +62,11 @@ def as_times(cells: pd.Series) -> np.ndarray | None:
         return cells.to_numpy(float)
     periods = cells.cat.categories
     # Periods are in order as text, if they all have one shape and the year leads.
-    if not len(periods) or not re.match(r"\d{4}", periods[0]) or periods.str.replace(r"\d", "0", regex=True).nunique() > 1:
+    if (
+        not len(periods)
+        or not re.match(r"\d{4}", periods[0])
+        or periods.str.replace(r"\d", "0", regex=True).nunique() > 1
+    ):
         return None
     codes = cells.cat.reorder_categories(periods.sort_values()).cat.codes.to_numpy()
     return np.where(codes < 0, np.nan, codes)

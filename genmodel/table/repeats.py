@@ -39,7 +39,9 @@ def find(rows: Rows, identifiers: pd.DataFrame, keep: Collection[str] = ()) -> R
     size = max(20_000, int(50 * np.sqrt(len(rows))))
     chosen = np.random.default_rng(0).choice(len(rows), min(size, len(rows)), replace=False)
     sample = rows.take(chosen)
-    found = [*_by_identifier(identifiers, rows), *_by_key(rows, sample, keep)]
+    found = _by_identifier(identifiers, rows)
+    # Agreeing numbers only stand in for a key, and may join two subjects by chance: a real one is better.
+    found += [each for each in _by_key(rows, sample, keep) if each.keys or not found]
     if are_copies(sample) and _matters(groups := combinations(rows.frame), rows):
         found.append(Repeats(groups, "are copies of each other"))
     elif not found and (multiplied := _multiplied(rows, sample)) is not None:
@@ -77,7 +79,7 @@ def are_copies(rows: Rows) -> bool:
     levels = rows.frame.nunique()
     if cells.max() < _FEW_CELLS and levels.max() <= MIN_KEYS:
         return False
-    if _kappa(pd.factorize(rows.target)[0], first, second) >= CONSTANT:
+    if _is_constant(pd.factorize(rows.target)[0], first, second):
         return True
     # Several measurements that nearly each name the row cannot all coincide: such rows are one subject's. They count
     # as copies if their targets go together, unless a category such as the store names the subject.
@@ -118,7 +120,7 @@ def _by_key(rows: Rows, sample: Rows, keep: Collection[str]) -> Iterator[Repeats
                 continue
             kappas = {name: _kappa(codes[name], first, second, chances[name]) for name in names if name not in key}
             constant = sum(kappa >= CONSTANT for kappa in kappas.values()) + width - 1
-            if 2 * constant >= len(names) - 1 and _kappa(target, first, second) >= CONSTANT:
+            if 2 * constant >= len(names) - 1 and _is_constant(target, first, second):
                 whole = _groups_of(rows.frame[key[0]]) if width == 1 else combinations(rows.frame[key])
                 if width == 1 and key[0] in categories and _matters(whole, rows):
                     yield Repeats(whole, f"share a value of {quoted(key[0])}", (key[0],))
@@ -179,6 +181,12 @@ def _kappa(codes: np.ndarray, first: np.ndarray, second: np.ndarray, chance: flo
     """0 also where chance alone would have left nearly all these pairs in agreement."""
     expected = len(first) * (1 - (_chance(codes) if chance is None else chance))
     return 1 - np.count_nonzero(codes[first] != codes[second]) / expected if expected >= 4 else 0.0
+
+
+def _is_constant(target: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
+    """Pairs that only ever have the commonest target prove nothing: their rows may just be of very low risk."""
+    unusual = target != np.bincount(target).argmax()
+    return _kappa(target, first, second) >= CONSTANT and unusual[first].mean() >= unusual.mean() / 4
 
 
 def _joined(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genmodel.errors import GenmodelError
+from genmodel.table.column import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,15 @@ class Rows:
             scale[stratum], most = len(stratum) / count, most - count
         weights = scale * self.relative_weights if self.binary else self.weights
         return replace(self, weights=weights).take(np.sort(np.concatenate(chosen)))
+
+
+def declared_codes(columns: Mapping[str, Column]) -> Mapping[str, tuple[float, ...]]:
+    return frozendict({name: column.codes for name, column in columns.items() if column.codes})
+
+
+def require_weight_kind(kind: object) -> None:
+    if kind not in (None, "count", "relative"):
+        raise GenmodelError(f"the kind of weight is count or relative, not {kind!r}")
 
 
 def weights_of(values: pd.Series, usable: np.ndarray) -> np.ndarray:

@@ -1,20 +1,20 @@
 """From a table and the roles of its columns to rows that can be fitted."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from genmodel import table as tables
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, quoted
 from genmodel.formula import cells
+from genmodel.table import chronology, repeats
 from genmodel.table.column import Column
 from genmodel.table.options import ReadOptions
-from genmodel.table.rows import Rows, weights_of
+from genmodel.table.rows import Rows, declared_codes, require_weight_kind, weights_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Setup:
     cost: float | None = None
     value: float | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+    weight_kind: Literal["count", "relative"] | None = None
+    independent: bool = False  # True stops the search for copies, keys and time order
 
     def __post_init__(self) -> None:
         for name in ("drop", "keep"):
@@ -43,6 +45,9 @@ class Setup:
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < top):
                 wanted = "a share between 0 and 1, such as 0.02" if top == 1 else "a number above 0"
                 raise GenmodelError(f"{name} must be {wanted}, not {value!r}")
+        require_weight_kind(self.weight_kind)
+        if self.weight_kind is not None and self.weight is None:
+            raise GenmodelError("a kind of weight needs weights: name their column with --weight")
         if self.value is not None and self.cost is None:
             raise GenmodelError("a value needs a cost to be set against: give the cost of acting on one row")
         if self.time is not None and self.test is not None:
@@ -58,12 +63,18 @@ class Prepared:
     columns: dict[str, Column]
     left_out: dict[str, str]
     notes: list[str]
+    roles: dict[str, str]  # the table's spelling of the target, weight, group and time, as far as they were given
+    order: chronology.Order | None  # the order in time that was found, if none was given
 
 
 def prepare(
     source: Any, setup: Setup, needed: Collection[str] = ()
 ) -> tuple[Prepared, Rows, np.ndarray | None, Rows | None]:
-    """What is known of the table, its usable rows, their times and the test rows. `needed` must be predictors."""
+    """What is known of the table, its usable rows, their times and the test rows. `needed` must be predictors.
+
+    Groups and times are the ones that were given, or else any that are found. A time column that was given is among
+    the predictors as `Rows.trend`, for `trend.settled` to keep or drop.
+    """
     if clash := [name for name in (setup.target, *needed) if name in setup.drop]:
         raise GenmodelError(f"column {clash[0]!r} is needed, and cannot be dropped")
     asked = {"target": setup.target, "weight": setup.weight, "group": setup.group, "time": setup.time}
@@ -78,48 +89,89 @@ def prepare(
         if taken := [role for role in roles if roles[role] == name]:
             raise GenmodelError(f"column {name!r} is the {taken[0]}, and cannot be a predictor too")
 
-    target = tables.target(table, roles["target"], setup.positive)
+    keep = [table.find(name) for name in setup.keep]
+    as_is = roles["target"] in keep
+    target = tables.target(table, roles["target"], setup.positive, as_is=as_is)
     if setup.population_rate is not None and not target.binary:
         raise GenmodelError(f"a population rate needs a target with two values, and {target.name!r} has more")
     if setup.cost is not None and setup.value is None and target.binary:
         raise GenmodelError("a cost needs a value to be set against: give what one event brings")
     predictors = [name for name in table.frame.columns if name not in roles.values()]
-    keep = [table.find(name) for name in setup.keep]
-    screening = tables.screen(table.frame[predictors], target.values, binary=target.binary, keep=keep)
-    screening.stop_on_leak()
+    kept = [name for name in keep if name in predictors]
+    screening = tables.screen(table.frame[predictors], target.values, binary=target.binary, keep=kept)
     left_out = {name: why for name, why in screening.left_out.items() if name not in needed}
-    if not (predictors := [name for name in predictors if name not in left_out]):
+    identifiers = [name for name, why in left_out.items() if why not in ("empty", "constant")]
+    predictors = [name for name in predictors if name not in left_out]
+    trend = roles.get("time") if "time" in roles and table.columns[roles["time"]].kind != "category" else None
+    if not (predictors or trend):
         reasons = "".join(f"; {name} is {why}" for name, why in list(left_out.items())[:3])
         raise GenmodelError(f"{table.name} has no column to predict {target.name!r} from{reasons}")
     left_out |= {name: f"the {role}" for role, name in roles.items() if role != "target"}
     left_out |= {name: "dropped" for name in setup.drop if name not in left_out}
 
-    notes = [*table.notes, *target.notes]
+    notes = [*table.notes, *target.notes, *screening.notes]
     parts = [(table, target)]
     if setup.test is not None:
         only = [*predictors, *dict.fromkeys(roles.values())]
-        test = tables.read(setup.test, setup.reading, only=only, kinds=table.columns)
-        parts.append((test, _test_target(test, target)))
+        test = tables.read(setup.test, setup.reading, only=only, optional=identifiers, kinds=table.columns)
+        parts.append((test, _test_target(test, target, as_is)))
         notes += [f"Test rows: {note}" for note in (*test.notes, *parts[1][1].notes)]
     groups = _groups([part.frame[roles["group"]] for part, _ in parts]) if "group" in roles else [None, None]
     (rows, times), *others = (_rows(*part, predictors, roles, codes, notes) for part, codes in zip(parts, groups))
+    test_rows, order = others[0][0] if others else None, None
+
+    if not setup.independent and predictors:
+        serials = table.frame[identifiers].loc[rows.frame.index]
+        if "group" not in roles and (found := repeats.find(rows, serials, [*keep, *needed])):
+            rows = replace(rows, frame=rows.frame.drop(columns=list(found.keys)), groups=found.groups)
+            left_out |= dict.fromkeys(found.keys, "an identifier")
+            notes.append(
+                f"Rows that {found.reason} are not independent: the {len(rows):,} rows count as "
+                f"{rows.unit_count:,} groups, and each group is held out whole."
+            )
+            if test_rows is not None:
+                test_rows = _new_rows(test_rows, test.frame.filter(identifiers), rows, notes)
+        if times is None and test_rows is None and (order := chronology.find(rows, serials, keep)):
+            times = order.times
+            notes.append(
+                f"Neighbours {f'in {quoted(order.column)}' if order.column else 'in the file'} have alike targets, "
+                "as in a time series, so the latest rows judge. If the rows are independent, give --independent."
+            )
+    replace(
+        screening, leaks={name: how for name, how in screening.leaks.items() if name not in left_out}
+    ).stop_on_leak()
+    if trend:
+        rows = replace(rows, frame=rows.frame.assign(**{trend: table.frame[trend]}), trend=trend)
+
     summary = _summary(table.name, rows, target)
-    rows, test_rows = (_at_rate(part, setup.population_rate) for part in (rows, others[0][0] if others else None))
+    # Weights that only restore a population's rate count nobody.
+    kind = "relative" if setup.population_rate and not setup.weight else setup.weight_kind
+    rows, test_rows = (_at_rate(part, setup.population_rate) for part in (rows, test_rows))
+    rows = replace(rows, weight_kind=kind, codes=declared_codes(table.columns))
     if setup.population_rate is not None:
         summary += f" Weighted to a population rate of {100 * setup.population_rate:g}%."
-    return (
-        Prepared(table.name, target.name, target.event, summary, table.columns, left_out, notes),
-        rows,
-        times,
-        test_rows,
-    )
+    known = Prepared(table.name, target.name, target.event, summary, table.columns, left_out, notes, roles, order)
+    return known, rows, times, test_rows
 
 
-def _test_target(test: tables.Table, target: tables.Target) -> tables.Target:
+def _new_rows(test: Rows, identifiers: pd.DataFrame, fitted: Rows, notes: list[str]) -> Rows:
+    """The test rows of a table that repeats itself: without copies of fitted rows, and in groups of their own."""
+    if repeats.are_copies(fitted.sample(50_000, 0)):
+        both = repeats.combinations(pd.concat([fitted.frame, test.frame[fitted.frame.columns]], ignore_index=True))
+        seen = np.isin(both[len(fitted) :], both[: len(fitted)])
+        if seen.all():
+            raise GenmodelError("every test row is a copy of a row to fit, so none could judge: leave --test out")
+        if seen.any():
+            notes.append(f"Test rows: {seen.sum():,} are copies of fitted rows, and are not judged.")
+            test = test.take(np.flatnonzero(~seen))
+    found = repeats.find(test, identifiers.loc[test.frame.index])
+    return replace(test, groups=fitted.unit_count + found.groups) if found else test
+
+
+def _test_target(test: tables.Table, target: tables.Target, as_is: bool) -> tables.Target:
     if target.binary:
-        return tables.target(test, target.name, target.event, fitting=False)
-    values = test.frame[target.name].to_numpy(float)  # amounts, even if these rows happen to have only two
-    return replace(target, values=values, keep=~np.isnan(values), notes=[])
+        return tables.target(test, target.name, target.event, fitting=False, as_is=as_is)
+    return tables.target(test, target.name, fitting=False, as_is=as_is)  # amounts, even if these rows have only two
 
 
 def _rows(
@@ -136,11 +188,12 @@ def _rows(
         if weightless := np.count_nonzero(usable & (weights == 0)):
             notes.append(f"{weightless:,} rows of {table.name} have a weight of 0, and are left out.")
         usable = usable & (weights > 0)
-    if "time" in roles:
-        times = _times(table.frame[roles["time"]])
-        if timeless := np.count_nonzero(usable & pd.isna(times)):
-            notes.append(f"{timeless:,} rows have no {roles['time']}, and are left out.")
-        usable = usable & ~pd.isna(times)
+    if name := roles.get("time"):
+        if (times := chronology.as_times(table.frame[name])) is None:
+            raise GenmodelError(f"the time column {name!r} must hold dates, numbers or periods such as 2024Q1")
+        if timeless := np.count_nonzero(usable & np.isnan(times)):
+            notes.append(f"{timeless:,} rows have no {name}, and are left out.")
+        usable = usable & ~np.isnan(times)
         times = times[usable]
     rows = Rows(table.frame[predictors], target.values, target.binary, weights, groups)
     rows = rows if usable.all() else rows.take(np.flatnonzero(usable))
@@ -149,17 +202,6 @@ def _rows(
             f"there is nothing to rank: {target.name!r} does not vary in the usable rows of {table.name}"
         )
     return rows, times
-
-
-def _times(values: pd.Series) -> np.ndarray:
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        return values.to_numpy()
-    periods = sorted(values.cat.categories)
-    # Periods such as 2024-03 or 2024Q1 are in order as text, if they all have one shape and the year leads.
-    if len({re.sub(r"\d", "0", period) for period in periods}) > 1 or not re.match(r"\d{4}", "".join(periods[:1])):
-        raise GenmodelError(f"the time column {values.name!r} must hold dates, numbers or periods such as 2024Q1")
-    codes = values.cat.reorder_categories(periods).cat.codes.to_numpy()
-    return np.where(codes < 0, np.nan, codes)
 
 
 def _groups(keys: list[pd.Series]) -> list[Any]:

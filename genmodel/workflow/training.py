@@ -8,8 +8,8 @@ from importlib.metadata import version as installed
 import numpy as np
 import pandas as pd
 
-from genmodel import measure, table
-from genmodel.evolve.stages import search
+from genmodel import glm, measure, table
+from genmodel.evolve import search
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
@@ -39,7 +39,15 @@ def train(
     """Evolve a model on all the rows of a typed frame. `name` and `event` label the target."""
     options, rows = options or Options(), Rows(frame, np.asarray(target, dtype=float), binary, weights, groups)
     columns = table.read(frame).columns if columns is None else columns
-    return model_of(search(rows, options), rows, columns, name, (event or "1") if binary else None, options.seed)
+    return model_of(evolve(rows, options), rows, columns, name, (event or "1") if binary else None, options.seed)
+
+
+def evolve(rows: Rows, options: Options) -> Outcome:
+    """The search, for a caller that must not take an interrupted one for a result."""
+    outcome = search(rows, options)
+    if outcome.stopped == "interrupt":
+        raise KeyboardInterrupt
+    return outcome
 
 
 def model_of(
@@ -61,18 +69,16 @@ def versions(formulas: Sequence[Formula], rows: Rows, *, raw: bool) -> tuple[Ver
 
 def calibrate(scores: np.ndarray, rows: Rows) -> Calibration:
     """The line from scores to log-odds or amounts. It slopes the way that the scores rank."""
-    from genmodel.baselines.design import standardise
-    from genmodel.baselines.solver import Problem, Ridge
-
     scored = np.isfinite(scores)
     if not (scored.any() and np.ptp(rows.target[scored])):
         scores, scored = np.zeros(len(rows)), np.ones(len(rows), dtype=bool)
     values, target, weights = scores[scored], rows.target[scored], rows.relative_weights[scored]
-    centre, spread = standardise(values, weights)
-    problem = Problem(np.stack([np.ones(len(values)), values]), target, weights, rows.binary)
-    intercept, slope = problem.fit(Ridge(1e-3 if rows.binary else 0.0))  # separable classes need a finite slope
+    centre, spread = glm.standardize(values, weights)
+    loss = glm.Deviance(glm.LOGISTIC if rows.binary else glm.NORMAL, target, weights)
+    penalty = glm.Ridge(1e-3 if rows.binary else 0.0)  # separable classes need a finite slope
+    intercept, slope = glm.fit(np.stack([np.ones(len(values)), values]), loss, penalty).beta
     if slope < 0 < measure.gini(target, values, weights):
-        intercept, slope = problem.null[0], -1e-3 * slope  # a few outliers have tilted the line against the ranks
+        intercept, slope = loss.start, -1e-3 * slope  # a few outliers have tilted the line against the ranks
     return Calibration(float(intercept - slope * centre / spread), float(slope / spread))
 
 
