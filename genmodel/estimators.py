@@ -1,27 +1,32 @@
 """The search as scikit-learn estimators. They fit on all the rows given, and fit no baselines."""
 
-from collections.abc import Sequence
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genmodel import measure, table
-from genmodel.errors import GenmodelError
-from genmodel.evolve import search
+from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.evolve.options import Evolution, Objective, Options
 from genmodel.evolve.outcome import Outcome
-from genmodel.formula import Formula
-from genmodel.formula.tree import constant
+from genmodel.formula import Formula, custom
+from genmodel.formula.tree import constant, steps
 from genmodel.model import Model
 from genmodel.record.model import Calibration
+from genmodel.record.summaries import summarize
+from genmodel.scoring.frames import inputs
 from genmodel.table.categories import spelling
-from genmodel.table.rows import Rows
+from genmodel.table.rows import Rows, require_weight_kind
 from genmodel.workflow import training
 
 
@@ -43,6 +48,7 @@ class _FormulaEstimator(BaseEstimator):
         increasing: Sequence[str] = (),
         decreasing: Sequence[str] = (),
         start: Formula | str | None = None,
+        weight_kind: Literal["count", "relative"] | None = None,
         evolution: Evolution | None = None,
         n_jobs: int | None = Options.n_jobs,
         random_state: Any = Options.seed,
@@ -58,6 +64,7 @@ class _FormulaEstimator(BaseEstimator):
         self.increasing = increasing
         self.decreasing = decreasing
         self.start = start
+        self.weight_kind = weight_kind
         self.evolution = evolution
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -69,7 +76,9 @@ class _FormulaEstimator(BaseEstimator):
         if self._pending is not None:
             rows, outcome = self._pending
             bare = self._model
-            self._model = training.model_of(outcome, rows, bare.columns, bare.target, bare.event, bare.seed or 0)
+            self._model = training.model_of(
+                outcome, rows, bare.columns, bare.target, bare.event, bare.seed or 0, bare.roles
+            )
             self._pending = None
         return self._model
 
@@ -82,7 +91,20 @@ class _FormulaEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         if hasattr(self, "formula_"):
             _ = self.model_  # a pickle holds summaries, never rows
-        return super().__getstate__()
+        # A worker process has not registered the user's primitives. They come first, as the formulas need them.
+        return {"_primitives": custom.Carried(self._primitive_names()), **super().__getstate__()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An estimator that an earlier release pickled lacks the newer parameters.
+        super().__setstate__(vars(type(self)()) | {key: value for key, value in state.items() if key != "_primitives"})
+
+    def _primitive_names(self) -> list[str]:
+        given = [self.primitives] if isinstance(self.primitives, str) else self.primitives
+        names = list(given) if np.iterable(given) else []
+        if isinstance(self.start, str):
+            names += re.findall(r"\w+", self.start)
+        formulas = (each for each in (self.start, getattr(self, "formula_", None)) if isinstance(each, Formula))
+        return [*names, *(node.op for formula in formulas for node in steps(formula.tree))]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -94,25 +116,39 @@ class _FormulaEstimator(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, binary: bool | None) -> np.ndarray:
         """Gives the target's classes, if it is binary. `binary=None` leaves that to the number of its values."""
         options = self._options()
-        source = _table_like(X)
+        typed = table.read(X) if _is_other_table(X) else None
+        source = typed.frame if typed else _table_like(X)
         name, y = getattr(y, "name", None), validate_data(self, y=y) if y is None else column_or_1d(y, warn=True)
         validate_data(self, source, skip_check_array=True)
         check_consistent_length(source, y)
         weights = _weights(sample_weight, len(y))
         counted = np.ones(len(y), dtype=bool) if weights is None else weights > 0
+        counted &= ~_strays(y, counted, binary)
         target, classes = _target(y, counted, binary)
 
+        kind = None if weights is None else self.weight_kind
         named = hasattr(self, "feature_names_in_")
-        typed = table.read(source if named else _labelled(source, [f"x{i}" for i in range(self.n_features_in_)]))
-        rows = Rows(typed.frame, target, bool(len(classes)), weights)
+        typed = typed or table.read(
+            source if named else _labelled(source, [f"x{i}" for i in range(self.n_features_in_)])
+        )
+        rows = Rows(typed.frame, target, bool(len(classes)), weights, weight_kind=kind)
         rows = rows if counted.all() else rows.take(np.flatnonzero(counted))
-        outcome = search(rows, options)
+        outcome = training.evolve(rows, options)
         calibration = Calibration()
         if outcome.scale == "raw":
             calibration = training.versions([outcome.formula], rows, raw=True)[0].calibration
         event = spelling(classes[1]) if rows.binary else None
         label = name if isinstance(name, str) else None
-        self._model = Model(outcome.formula, typed.columns, label, event, calibration, seed=options.seed)
+        self._model = Model(
+            outcome.formula,
+            typed.columns,
+            label,
+            event,
+            calibration,
+            training=summarize(rows.frame, [outcome.formula], rows.weights),
+            seed=options.seed,
+            roles=training.roles_of(options, weight_kind=kind),
+        )
         self._pending = rows, outcome
         self._names = list(typed.columns)
         self.formula_, self.style_, self.logbook_ = outcome.formula, outcome.style, outcome.logbook
@@ -120,6 +156,7 @@ class _FormulaEstimator(BaseEstimator):
 
     def _options(self) -> Options:
         settings = self.get_params(deep=False)
+        require_weight_kind(settings.pop("weight_kind"))
         seed = settings.pop("random_state")
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         settings |= {
@@ -129,10 +166,12 @@ class _FormulaEstimator(BaseEstimator):
         }
         return Options(**settings, seed=int(seed))
 
-    def _frame(self, X: Any) -> pd.DataFrame:
+    def _frame(self, X: Any) -> Any:
         """Named columns are found by name, in any order; others by position."""
         check_is_fitted(self)
-        source = _table_like(X, least=0)
+        if hasattr(self, "feature_names_in_") and _is_other_table(X):
+            return X
+        source = table.read(X).frame if _is_other_table(X) else _table_like(X, least=0)
         if hasattr(self, "feature_names_in_") and _has_names(source):
             return source
         validate_data(self, source, skip_check_array=True, reset=False)
@@ -197,7 +236,7 @@ class FormulaTransformer(TransformerMixin, _FormulaEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        frame = table.conform(self._frame(X), self._model.used)
+        frame = inputs(self._model, self._frame(X))
         return self.formula_.values(frame, [term.tree for term in self.terms_]).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -208,6 +247,14 @@ class FormulaTransformer(TransformerMixin, _FormulaEstimator):
 
 def _has_names(source: Any) -> bool:
     return isinstance(source, pd.DataFrame) and all(isinstance(name, str) for name in source.columns)
+
+
+def _is_other_table(X: Any) -> bool:
+    """Whether it is a path, a mapping of columns, a list of records or an Arrow table, which only our reader takes."""
+    if isinstance(X, pd.DataFrame | pd.Series) or sparse.issparse(X):
+        return False
+    records = isinstance(X, list) and bool(X) and isinstance(X[0], Mapping)
+    return records or isinstance(X, str | os.PathLike | Mapping) or hasattr(X, "__arrow_c_stream__")
 
 
 def _table_like(X: Any, least: int = 1) -> Any:
@@ -233,6 +280,17 @@ def _weights(sample_weight: Any, count: int) -> np.ndarray | None:
     if (weights < 0).any() or not weights.any():
         raise GenmodelError("sample_weight must not be negative, nor all zero")
     return weights
+
+
+def _strays(y: np.ndarray, counted: np.ndarray, binary: bool | None) -> np.ndarray:
+    """Marks the rows whose target is a code or a typo, and warns of them."""
+    if y.dtype.kind in "iuf" and np.isfinite(y).all() and (strays := table.find_strays(np.where(counted, y, np.nan))):
+        left = len(np.unique(y[counted & ~strays.rows]))
+        if left == 2 or (left > 2 and not binary):
+            message = f"y has {strays}. Those rows are left out of the fit, as codes or typos."
+            warnings.warn(message, GenmodelWarning, stacklevel=4)
+            return strays.rows
+    return np.zeros(len(y), dtype=bool)
 
 
 def _target(y: np.ndarray, counted: np.ndarray, binary: bool | None) -> tuple[np.ndarray, np.ndarray]:

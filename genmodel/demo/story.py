@@ -8,7 +8,7 @@ from genmodel import explain, measure
 from genmodel.baselines.linear import Regression
 from genmodel.demo.figures import PUBLISHED, evolve_fat, evolve_sex, people, regressions
 from genmodel.formula import Formula
-from genmodel.report.terminal import table
+from genmodel.table.aligned import table
 
 Blocks = Iterator[list[str]]
 

@@ -1,14 +1,12 @@
 """The cumulative gains curve, and what is read off it: KS, deciles, and the depth that pays best."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from genmodel.measure.ranks import Weights, rankable, ratio
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Gains(NamedTuple):
@@ -78,8 +76,6 @@ def ks(target: ArrayLike, scores: ArrayLike, weights: Weights = None) -> float:
 
 def deciles(target: ArrayLike, scores: ArrayLike, weights: Weights = None, count: int = 10) -> pd.DataFrame:
     """Equal slices from the best score down. Rows tied across a boundary are shared out in proportion."""
-    import pandas as pd
-
     curve = gains(target, scores, weights)
     depths = np.arange(1, count + 1) / count
     rows, total = curve.rows[-1], curve.amount[-1]

@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from genmodel.formula import printing, sums
-from genmodel.formula.tree import MEMBER, MISSING, walk
+from genmodel.formula.tree import CODE, MEMBER, MISSING, walk
 from genmodel.report import typeset
 from genmodel.report.findings import Findings
 from genmodel.report.plots import PLOTS
@@ -55,23 +55,16 @@ def _context(report: Findings) -> dict[str, Any]:
         return Markup('<div class="plot {}" role="img" aria-label="{}">{}</div>').format(name, label, Markup(svg))
 
     result, formula = report.result, report.formula
-    shown, listed = printing.annotated(formula.tree, formula.clauses)
     return {
         "report": report,
         "result": result,
         "model": result.model,
         "binary": result.judged.binary,
         "plot": plot,
-        "lines": typeset.lines(shown),
+        "lines": typeset.lines(formula.tree),
         "exponential": sums.split(formula.tree).exponential,
-        "clauses": [
-            (
-                "score" if subject == formula.tree and subject.args else printing.show(subject),
-                printing.clause_text(clause),
-            )
-            for subject, clause in listed.items()
-        ],
-        "tests": any(node.op in (MEMBER, MISSING, *"<>=", "<=", ">=", "!=") for node in walk(formula.tree)),
+        "clauses": printing.footer(formula.tree, formula.clauses),
+        "tests": any(node.op in (CODE, MEMBER, MISSING, *"<>=", "<=", ">=", "!=") for node in walk(formula.tree)),
         "meaning": _meaning(report),
         "comparison": comparison_cells(result),
         "deciles": decile_cells(result),

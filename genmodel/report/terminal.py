@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from rich.cells import cell_len
+lazy from rich import progress
+lazy from rich.console import Console
 
 from genmodel.errors import printable
 from genmodel.explain import drawing
@@ -20,6 +21,7 @@ from genmodel.formula.tree import MEMBER, walk
 from genmodel.record.model import Calibration
 from genmodel.report.findings import Findings
 from genmodel.report.result import AS_TYPED, ResultRecord
+from genmodel.table.aligned import table
 from genmodel.table.privacy import is_rare
 
 LABELS = {
@@ -137,29 +139,12 @@ def writer(values: Any, decimals: int, sign: str = "") -> Callable[[float], str]
     return lambda value: format(value, style) if math.isfinite(value) else "-"
 
 
-def table(cells: pd.DataFrame, index: bool = False, left: tuple[str, ...] = ()) -> list[str]:
-    """Aligned lines. Columns are set to the right, but for those in `left` and an index of names."""
-    columns = [([name, *values], name in left) for name, values in cells.items()]
-    if index:
-        columns.insert(0, ([cells.index.name or "", *cells.index], cells.index.dtype.kind != "i"))
-    padded = []
-    for values, to_left in columns:
-        texts = [printable(value) for value in values]
-        width = max(map(cell_len, texts))
-        gaps = [" " * (width - cell_len(cell)) for cell in texts]
-        padded.append([cell + gap if to_left else gap + cell for cell, gap in zip(texts, gaps)])
-    return [("  " + "  ".join(line)).rstrip() for line in zip(*padded)]
-
-
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
     """A function that moves a bar on stderr, or None if that is no terminal."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = (
         progress.BarColumn(),
         progress.TimeElapsedColumn(),

@@ -1,12 +1,13 @@
 """`fit` and `compare`."""
 
+import warnings
 from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any, Literal
 
-from genmodel.errors import GenmodelError
+from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.evolve.options import Options
-from genmodel.formula import Formula
+from genmodel.formula import Formula, custom
 from genmodel.report.result import FORMULA, RIDGE
 from genmodel.workflow.comparison import Method
 from genmodel.workflow.job import Job
@@ -37,6 +38,8 @@ def fit_job(source: Any, target: str, *, pick: int | Literal["baseline"] | None 
     if pick == "baseline" and (options.increasing or options.decreasing):
         raise GenmodelError("the baseline is not held to increasing or decreasing columns, so it cannot be picked")
     needed = [*options.increasing, *options.decreasing, *(options.start.columns if options.start else ())]
+    if note := custom.export_note(options.primitives or ()):
+        warnings.warn(note, GenmodelWarning, stacklevel=3)
     method = Method(options, size=None if pick == "baseline" else pick)
     return Job(source, setup, method, needed, RIDGE if pick == "baseline" else FORMULA)
 

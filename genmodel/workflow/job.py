@@ -1,6 +1,6 @@
 """One run of `fit` or `compare`: read, split, fit, judge, and put the result together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,12 +12,13 @@ import pyarrow
 from genmodel import measure
 from genmodel.errors import GenmodelError, quoted
 from genmodel.evolve.outcome import Outcome
-from genmodel.formula import Formula
+from genmodel.formula import Formula, Node, tree
 from genmodel.model import Model
-from genmodel.record.model import Roles, Version
+from genmodel.record.model import Version
 from genmodel.record.summaries import with_accuracy
 from genmodel.report.result import FORMULA, RIDGE
 from genmodel.report.terminal import progress_bar
+from genmodel.table.column import Column
 from genmodel.table.rows import Rows
 from genmodel.workflow import remarks, training, trend
 from genmodel.workflow.comparison import Fits, Method, fit_and_score
@@ -50,7 +51,8 @@ class Job:
             if interruption:
                 interruption.defer()
             time = table.order and table.order.column
-            method = replace(self.method, time=time if time in planned.final.frame else None)
+            typed = self.method.typed and _respelled(self.method.typed, table.columns)
+            method = replace(self.method, typed=typed, time=time if time in planned.final.frame else None)
             final, done, contenders = fit_and_score(planned, method, progress, interruption, found)
             rows, scores = done.judged, contenders[self.chosen].scores
             judge = Judge(done, options)
@@ -107,15 +109,15 @@ class Job:
         options = self.method.options
         front = training.versions(outcome.front, rows, raw=outcome.scale == "raw") if outcome else (formula,)
         chosen = baseline if baseline and self.chosen == RIDGE else formula
-        model = training.assemble(chosen, front, baseline, rows, table.columns, table.target, table.event, options.seed)
-        roles = Roles(
+        roles = training.roles_of(
+            options,
             **{role: name for role, name in table.roles.items() if role != "target"},
-            weight_kind=self.setup.weight_kind,
+            weight_kind=rows.weight_kind if "weight" in table.roles else None,
             population_rate=self.setup.population_rate and float(self.setup.population_rate),
-            increasing=tuple(options.increasing),
-            decreasing=tuple(options.decreasing),
         )
-        return replace(model, roles=roles)
+        return training.assemble(
+            chosen, front, baseline, rows, table.columns, table.target, table.event, options.seed, roles
+        )
 
     def _judged_model(self, table: Prepared, final: Fits, done: Split, ginis: pd.Series) -> Model:
         baseline = training.versions([final.versions[RIDGE].formula], final.rows, raw=False)[0]
@@ -162,3 +164,24 @@ class Job:
             time = table.order.column if table.order else table.roles["time"]
             return f"Held out, the latest {count} {f'by {time}' if time else 'of the file'}{method}"
         return f"{'Test file' if done.design == 'test file' else 'Held out'}, {count}"
+
+
+def _respelled(formula: Formula, columns: Mapping[str, Column]) -> Formula:
+    """With its levels spelled as the table's are, so that "yes" finds True and "7" finds 7.0."""
+
+    def spelled(name: str, level: str) -> str:
+        return columns[name].level_of(level) or level
+
+    def respell(node: Node, below: list[Node]) -> Node:
+        if node.op == tree.MEMBER:
+            name, levels = node.value
+            return tree.member(name, dict.fromkeys(spelled(name, level) for level in levels))
+        return tree.call(node.op, *below) if below else node
+
+    clauses = {
+        tree.fold(subject, respell): replace(clause, fill=spelled(subject.value, clause.fill))
+        if isinstance(clause.fill, str)
+        else clause
+        for subject, clause in formula.clauses.items()
+    }
+    return Formula(tree.fold(formula.tree, respell), clauses)

@@ -78,7 +78,8 @@ def prepare(
     if clash := [name for name in (setup.target, *needed) if name in setup.drop]:
         raise GenmodelError(f"column {clash[0]!r} is needed, and cannot be dropped")
     asked = {"target": setup.target, "weight": setup.weight, "group": setup.group, "time": setup.time}
-    table = tables.read(source, setup.reading, drop=[name for name in setup.drop if name not in asked.values()])
+    reading = setup.reading.for_target(setup.target)
+    table = tables.read(source, reading, drop=[name for name in setup.drop if name not in asked.values()])
     roles = {role: table.find(name) for role, name in asked.items() if name is not None}
     for role, name in roles.items():
         if role != "target" and name == roles["target"]:
@@ -113,7 +114,7 @@ def prepare(
     parts = [(table, target)]
     if setup.test is not None:
         only = [*predictors, *dict.fromkeys(roles.values())]
-        test = tables.read(setup.test, setup.reading, only=only, optional=identifiers, kinds=table.columns)
+        test = tables.read(setup.test, reading, only=only, optional=identifiers, kinds=table.columns)
         parts.append((test, _test_target(test, target, as_is)))
         notes += [f"Test rows: {note}" for note in (*test.notes, *parts[1][1].notes)]
     groups = _groups([part.frame[roles["group"]] for part, _ in parts]) if "group" in roles else [None, None]

@@ -33,7 +33,8 @@ class Split:
 def split(rows: Rows, times: np.ndarray | None, test: Rows | None, seed: int) -> Split:
     if times is not None:
         return _by_time(rows, times, seed)
-    counted = _are_counts(rows)
+    if counted := _are_counts(rows):
+        rows = replace(rows, weight_kind="count")
     if test is not None:
         fitted, judged, notes = _apart(rows, test, seed)
         return Split("test file", _rankable(_part(rows, fitted)), _part(test, judged), counted=counted, notes=notes)
@@ -94,7 +95,6 @@ def _are_counts(rows: Rows) -> bool:
 def _by_count(rows: Rows, seed: int) -> Split:
     """It is the people, not the rows that count them, who are held out."""
     assert rows.weights is not None
-    rows = replace(rows, weight_kind="count")
     total, rarer = counts(rows)
     if total < 2 * FOLDS or rarer < FOLDS:
         return Split("training rows", rows, rows, counted=True)

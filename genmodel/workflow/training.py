@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.metadata import version as installed
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
 from genmodel.model import Model
-from genmodel.monitor import summarize
-from genmodel.record.model import Calibration, Version
+from genmodel.record.describing import described
+from genmodel.record.model import Calibration, Roles, Version
 from genmodel.table.column import Column
 from genmodel.table.rows import Rows
 from genmodel.version import __version__
@@ -39,7 +40,8 @@ def train(
     """Evolve a model on all the rows of a typed frame. `name` and `event` label the target."""
     options, rows = options or Options(), Rows(frame, np.asarray(target, dtype=float), binary, weights, groups)
     columns = table.read(frame).columns if columns is None else columns
-    return model_of(evolve(rows, options), rows, columns, name, (event or "1") if binary else None, options.seed)
+    event = (event or "1") if binary else None
+    return model_of(evolve(rows, options), rows, columns, name, event, options.seed, roles_of(options))
 
 
 def evolve(rows: Rows, options: Options) -> Outcome:
@@ -50,11 +52,21 @@ def evolve(rows: Rows, options: Options) -> Outcome:
     return outcome
 
 
+def roles_of(options: Options, **roles: Any) -> Roles:
+    return Roles(increasing=tuple(options.increasing), decreasing=tuple(options.decreasing), **roles)
+
+
 def model_of(
-    outcome: Outcome, rows: Rows, columns: Mapping[str, Column], target: str | None, event: str | None, seed: int
+    outcome: Outcome,
+    rows: Rows,
+    columns: Mapping[str, Column],
+    target: str | None,
+    event: str | None,
+    seed: int,
+    roles: Roles = Roles(),  # noqa: B008
 ) -> Model:
     front = versions(outcome.front, rows, raw=outcome.scale == "raw")
-    return assemble(front[outcome.front.index(outcome.formula)], front, None, rows, columns, target, event, seed)
+    return assemble(front[outcome.front.index(outcome.formula)], front, None, rows, columns, target, event, seed, roles)
 
 
 def versions(formulas: Sequence[Formula], rows: Rows, *, raw: bool) -> tuple[Version, ...]:
@@ -91,20 +103,21 @@ def assemble(
     target: str | None,
     event: str | None,
     seed: int,
+    roles: Roles,
 ) -> Model:
-    formulas = [version.formula for version in (chosen, *front, baseline) if version]
-    return Model(
+    model = Model(
         chosen.formula,
-        {name: columns[name] for formula in formulas for name in formula.columns},
+        dict(columns),
         target,
         event,
         chosen.calibration,
         front,
         baseline,
-        summarize(rows.frame, formulas, rows.weights),
-        int(seed),
-        dict(_libraries()),
+        seed=int(seed),
+        versions=dict(_libraries()),
+        roles=roles,
     )
+    return described(model, rows)
 
 
 @cache
