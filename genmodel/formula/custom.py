@@ -74,9 +74,14 @@ def _registered(pickled: bytes) -> Carried:
     return Carried([register(primitive).name for primitive in cloudpickle.loads(pickled)])
 
 
-def _has_spelling(primitive: Primitive) -> bool:
-    targets = primitive.spellings.keys() - {"formula", "cases", "overflow", "underflow", "keeps_blanks"}
-    return bool(targets) or "formula" in primitive.spellings
+def _has_spelling(primitive: Primitive, within: tuple[str, ...] = ()) -> bool:
+    """Whether it has a template, or a `formula` whose primitives all have a spelling."""
+    if primitive.spellings.keys() - {"formula", "cases", "overflow", "underflow", "keeps_blanks"}:
+        return True
+    if "formula" not in primitive.spellings or primitive.name in within:
+        return False
+    used = (PRIMITIVES[node.op] for node in steps(parsing.parse(primitive.spellings["formula"])[0]) if node.args)
+    return all(_has_spelling(each, (*within, primitive.name)) for each in used)
 
 
 def _arguments(arity: int) -> list[Node]:

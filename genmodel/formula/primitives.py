@@ -143,7 +143,9 @@ _TABLE = (
         spellings=templates.function("exp", overflow="a > 709.782712893", underflow="a < -707"),
     ),
     Primitive("sin", 1, np.sin, 4.0, None, lambda y, a: (np.cos(a),), shapes.wave, spellings=templates.function("sin")),
-    Primitive("cos", 1, np.cos, 4.0, None, lambda y, a: (-np.sin(a),), shapes.wave, spellings=templates.function("cos")),
+    Primitive(
+        "cos", 1, np.cos, 4.0, None, lambda y, a: (-np.sin(a),), shapes.wave, spellings=templates.function("cos")
+    ),
     Primitive(
         "tanh", 1, np.tanh, 2.0, (1,), lambda y, a: (1 - y * y,),
         spellings=templates.function("tanh", mysql=templates.TANH_BY_EXP, tsql=templates.TANH_BY_EXP),

@@ -3,30 +3,31 @@
 import warnings
 from dataclasses import asdict, dataclass, replace
 from math import sqrt
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from genmodel import measure
-from genmodel.errors import GenmodelError, GenmodelWarning
+from genmodel.errors import GenmodelError, GenmodelWarning, quoted
 from genmodel.measure.bootstrap import Bootstrap, interval
-from genmodel.monitor.drift import Drift, drift
-from genmodel.record.summaries import effective_rows, key
+from genmodel.monitor.drift import Drift, Sizes, drift
+from genmodel.monitor.reading import read
+from genmodel.record import storage
+from genmodel.record.describing import one_row_each
+from genmodel.record.model import ModelRecord
+from genmodel.record.summaries import Summary, effective_rows, key, scores_at
+from genmodel.record.uses import trends
+from genmodel.table.options import ReadOptions
 from genmodel.table.rows import Rows
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from genmodel.record.model import ModelRecord
-    from genmodel.table.options import ReadOptions
 
 Verdict = Literal["holds", "stable", "too little data", "drifted", "weakened"]
 EXIT_CODES = {"drifted": 3, "weakened": 4}  # 1 is bad input and 2 bad usage, as in every command
 LEAST_ROWS, LEAST_EVENTS = 50, 20
 LOSS = 0.1  # the share of the build's Gini that may be lost
 BIAS = 0.2  # the share by which the mean prediction may be off
-_ALARM = 3 / 1.96  # widens a 95% interval to three standard errors: a monthly check must seldom cry wolf
+_ALARM = 3 / 1.96  # widens a 95% interval to three standard errors: a monthly check must seldom raise a false alarm
 _MOST_ROWS = 500_000  # with outcomes; more would narrow no interval, since the build's own error remains
 
 
@@ -77,77 +78,74 @@ def check(
 ) -> Check:
     """Compare a file or frame with the model's training rows: its scores, its columns and, given outcomes, accuracy.
 
-    Rows with one value of `group`, such as a customer's, are not taken as independent.
+    Rows with one value of `group`, such as a customer's, are not taken as independent. `weight` and `group` default to
+    those of the fit, if the table has them.
     """
-    from genmodel.record.model import ModelRecord
-    from genmodel.record.storage import load
-
-    model = model if isinstance(model, ModelRecord) else load(model)
-    built = model.training.get("scores", {}).get(key(model.formula))
-    if built is None:
+    model = model if isinstance(model, ModelRecord) else storage.load(model)
+    if not _describes(model.training, model):
         raise GenmodelError("this model has no training summaries to check against: save one from `fit` or `compare`")
-    name, now = _read(model, source, weight, group, reading)
-    frame, weights = now.frame, now.weights
-    scores, rows, crowd = model.formula.evaluate(frame), model.training["rows"], _crowd(now)
-    columns = {}
-    for column in model.formula.columns:
-        known = model.columns[column].levels if model.columns[column].kind == "category" else None
-        columns[column] = drift(frame[column], model.training["columns"][column], rows, weights, known, crowd)
-    score = drift(pd.Series(scores), built, rows, weights, crowd=crowd)
-    accuracy = _accuracy(model, replace(now, frame=pd.DataFrame({"score": scores})))
+    table = read(model, source, weight, group, reading)
+    rows, roles = table.rows, model.roles
+    counted = roles.weight_kind == "count" and table.weight == roles.weight
+    found = _compared(model, table.name, one_row_each(rows) if counted else rows, model.training)
+    how = [f"Rows are weighted by {table.weight}."] * (table.weight is not None and weight is None)
+    if table.at_population_rate:
+        how.append("Events are as common as in the build's sample, and are reweighted to the population rate.")
+
+    # Without the weights, or the outcomes that they follow from, the rows may be drawn like the population that the
+    # weights stood for or like the sample itself. They have drifted only if they are like neither.
+    lacks_weight = roles.weight is not None and table.weight is None
+    if lacks_weight:
+        message = f"the model was fitted with the weight {quoted(roles.weight)}, which {table.name} lacks"
+        warnings.warn(f"{message}: each row counts once", GenmodelWarning, stacklevel=2)
+        how.append(f"The file lacks the weight {roles.weight}, so each row counts once.")
+    lacks_outcomes = roles.population_rate is not None and np.isnan(rows.target).all()
+    if found.exit_code and (lacks_weight or lacks_outcomes) and _describes(model.training.get("unweighted", {}), model):
+        plain = _compared(model, table.name, replace(rows, weights=None), model.training["unweighted"])
+        if plain.exit_code < found.exit_code:
+            found = plain
+            how.append("It was compared with the build's rows without their weights.")
+    return replace(found, rows=len(rows), sentence=" ".join([found.sentence, *how]))
+
+
+def _describes(built: Summary, model: ModelRecord) -> bool:
+    has_columns = built.get("columns", {}).keys() >= model.used.keys()
+    return "rows" in built and has_columns and key(model.formula) in built.get("scores", {})
+
+
+def _compared(model: ModelRecord, name: str, rows: Rows, built: Summary) -> Check:
+    formula, frame = model.formula, rows.frame
+    sizes, times = Sizes(rows.weights, built["rows"], _rows_per_group(rows)), trends(formula, model.roles.time)
+    columns = {
+        column: drift(frame[column], built["columns"][column], sizes, each, column in times)
+        for column, each in model.used.items()
+    }
+    scores, summary = formula.evaluate(frame), built["scores"][key(formula)]
+    at = summary.get("at") if summary["typical"] is not None else None
+    score = drift(pd.Series(scores_at(formula, frame, at) if at else scores), summary, sizes)
+    offsets = built.get("offsets", {}).get(key(formula), {"gini": 0, "bias": 0})
+    accuracy = _accuracy(model, replace(rows, frame=pd.DataFrame({"score": scores})), offsets)
     drifted = [*["the score"] * (score.status == "drifted"), *(n for n, d in columns.items() if d.status == "drifted")]
-    verdict, sentence = _verdict(drifted, accuracy, now, model.target)
-    return Check(name, len(now), None if group is None else now.unit_count, verdict, sentence, score, columns, accuracy)
+    verdict, sentence = _verdict(drifted, accuracy, rows, model.target)
+    groups = None if rows.groups is None else rows.unit_count
+    return Check(name, len(rows), groups, verdict, sentence, score, columns, accuracy)
 
 
-def _crowd(rows: Rows) -> float:
-    """The rows in a group, on average, with large and heavy groups counting for more."""
+def _rows_per_group(rows: Rows) -> float:
+    """On average, with large and heavy groups counting for more."""
     if rows.groups is None:
         return 1.0
     totals = np.bincount(rows.units, rows.relative_weights)
     return effective_rows(len(rows), rows.weights) / effective_rows(len(totals), totals)
 
 
-def _read(
-    model: ModelRecord, source: Any, weight: str | None, group: str | None, reading: ReadOptions | None
-) -> tuple[str, Rows]:
-    """The table's name and its rows, whose target is NaN where there is no outcome."""
-    from genmodel import table as tables
-    from genmodel.table.column import Column
-
-    kinds = {name: model.columns[name] for name in model.formula.columns}
-    if group is not None and group == model.target:
-        raise GenmodelError(f"column {group!r} cannot be both the target and the group")
-    needed = [*kinds, *(name for name in (weight, group) if name is not None)]
-    target = [] if model.target is None else [model.target]
-    if not model.binary:
-        kinds |= dict.fromkeys(target, Column("number"))
-    table = tables.read(source, reading, only=needed, optional=target, kinds=kinds)
-    for note in table.notes:
-        warnings.warn(note, GenmodelWarning, stacklevel=3)
-    frame, outcomes = table.frame, np.full(len(table.frame), np.nan)
-    if target and target[0] in frame:
-        outcomes = tables.target(table, target[0], model.event, fitting=False).values
-    rows = Rows(frame, outcomes, model.binary)
-    if group is not None:
-        codes = pd.factorize(frame[group])[0]  # -1 for a blank, which is a group of its own
-        rows = replace(rows, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))
-    if weight is None:
-        return table.name, rows
-    from genmodel.workflow.study import weights_of  # slow to import, as it brings in the baselines
-
-    weights = weights_of(frame[weight], np.ones(len(frame), dtype=bool))
-    if not (kept := weights > 0).any():
-        raise GenmodelError(f"the weight {weight!r} is 0 on every row")
-    return table.name, replace(rows, weights=weights).take(np.flatnonzero(kept))
-
-
-def _accuracy(model: ModelRecord, scored: Rows) -> Accuracy | None:
+def _accuracy(model: ModelRecord, scored: Rows, offsets: dict[str, float]) -> Accuracy | None:
+    """`offsets` are added to the build's Gini and to its mean error, which is otherwise taken to be 0."""
     known = np.flatnonzero(~np.isnan(scored.target))
     built = _built_accuracy(model)
     if len(known) < LEAST_ROWS or built is None:
         return None
-    rows = scored.take(known)
+    rows, built = scored.take(known), built | {"gini": built["gini"] + offsets["gini"]}
     if rows.unit_count < LEAST_ROWS or rows.rarer_count < LEAST_EVENTS:
         return None
     rows = rows.sample(_MOST_ROWS, 0)
@@ -159,9 +157,9 @@ def _accuracy(model: ModelRecord, scored: Rows) -> Accuracy | None:
     predictions = model.calibrate(scores)
     predictions = np.where(np.isnan(predictions), rows.target, predictions)  # a blank is counted as drift, not as bias
     actual, errors = bootstrap.mean(rows.target)[0], bootstrap.mean(predictions - rows.target)
-    under, over = interval(errors[0], errors, widen * _ALARM)
-    # A mean near 0, as of a profit, is no yardstick; the mean size of the outcomes is.
-    biased = under * over > 0 and abs(errors[0]) > BIAS * bootstrap.mean(np.abs(rows.target))[0]
+    under, over = np.subtract(interval(errors[0], errors, widen * _ALARM), offsets["bias"])
+    # A mean near 0, as of a profit, is no measure of scale; the mean size of the outcomes is.
+    biased = under * over > 0 and abs(errors[0] - offsets["bias"]) > BIAS * bootstrap.mean(np.abs(rows.target))[0]
     figures = gini, built["gini"], built["basis"], low, high, float(actual), float(actual + errors[0])
     return Accuracy(len(known), *figures, bool(biased))
 
@@ -170,7 +168,7 @@ def _built_accuracy(model: ModelRecord) -> dict[str, Any] | None:
     if judged := model.training.get("accuracy", {}).get(key(model.formula)):
         return judged
     for version in (*model.front, model.baseline):
-        if version and version.formula == model.formula and "gini" in version.measures:
+        if version and version.formula == model.formula and abs(version.measures.get("gini", np.nan)) <= 1:
             return {"gini": version.measures["gini"], "rows": model.training["rows"], "basis": "training rows"}
     return None
 

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from genmodel import measure
-from genmodel.formula import Formula
 from genmodel.formula.cells import level_key
-from genmodel.formula.tree import MEMBER, column, steps
 from genmodel.record.model import ModelRecord, Version
 from genmodel.record.summaries import SAMPLE, key, sample, summarize
+from genmodel.record.uses import levels_of
 from genmodel.table.column import Column
 from genmodel.table.privacy import is_rare
 from genmodel.table.rows import Rows
@@ -26,7 +25,8 @@ def described[M: ModelRecord](model: M, rows: Rows) -> M:
     versions = [each for each in (Version(model.formula, model.calibration), *model.front, model.baseline) if each]
     formulas = [each.formula for each in versions]
     read = {name: model.columns[name] for formula in formulas for name in formula.columns}
-    columns = {name: _without_rare_levels(name, each, formulas) for name, each in read.items()}
+    named = levels_of(*formulas)
+    columns = {name: _without_rare_levels(each, named.get(name, [])) for name, each in read.items()}
     withheld = {name: set(each.levels) - set(columns[name].levels) for name, each in read.items()}
 
     def summaries(rows: Rows) -> dict[str, Any]:
@@ -39,7 +39,10 @@ def described[M: ModelRecord](model: M, rows: Rows) -> M:
     if rows.weights is not None and (model.roles.weight is not None or model.roles.population_rate is not None):
         offsets = _offsets(model, versions, bare.take(sample(len(bare), SAMPLE)))
         training["unweighted"] = summaries(replace(bare, weights=None)) | {"offsets": offsets}
-    return replace(model, columns=columns, training=training)
+    roles = model.roles
+    if model.target is not None and (target := model.columns.get(model.target)):
+        roles = replace(roles, target_blanks=(*target.blanks, *map(level_key, target.codes)))
+    return replace(model, columns=columns, training=training, roles=roles)
 
 
 def one_row_each(rows: Rows) -> Rows:
@@ -50,17 +53,14 @@ def one_row_each(rows: Rows) -> Rows:
     return replace(rows, weights=rows.weights / np.maximum(repeats, 1)).take(np.arange(len(rows)).repeat(repeats))
 
 
-def _without_rare_levels(name: str, read: Column, formulas: list[Formula]) -> Column:
-    if not getattr(read, "counts", ()):
+def _without_rare_levels(read: Column, named: list[str]) -> Column:
+    if not read.counts:
         return read
-    named = set()
-    for formula in (formula for formula in formulas if name in formula.columns):
-        tests = (node for node in steps(formula.tree) if node.op == MEMBER and node.column == name)
-        named |= {level_key(level) for test in tests for level in test.value[1]}
-        if clause := formula.clauses.get(column(name)):
-            named.add(level_key(clause.fill))
-    levels = (level for level, rare in zip(read.levels, is_rare(read.counts)) if not rare or level_key(level) in named)
-    return replace(read, levels=tuple(levels), counts=())
+    keys = set(map(level_key, named))
+    kept = {level for level, rare in zip(read.levels, is_rare(read.counts)) if not rare or level_key(level) in keys}
+    if read.notation:  # a code that would be read as another one, were it left out, has to stay
+        kept.update(filter(read.keeping(kept).level_of, read.levels))
+    return read.keeping(level for level in read.levels if level in kept)
 
 
 def _offsets(model: ModelRecord, versions: list[Version], rows: Rows) -> dict[str, dict[str, float]]:

@@ -9,7 +9,7 @@ import numpy as np
 from genmodel.errors import GenmodelError, counted
 from genmodel.formula import Formula
 from genmodel.record.novelty import Range
-from genmodel.record.uses import codes_of, quantities
+from genmodel.record.uses import codes_of, levels_of, quantities
 from genmodel.table.column import Column
 
 
@@ -41,6 +41,7 @@ class Roles:
     population_rate: float | None = None
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
+    target_blanks: tuple[str, ...] = ()  # values of the target that were declared to be no outcome
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,8 +62,12 @@ class ModelRecord:
     def from_formula(cls, formula: Formula | str) -> Self:
         """A model of a formula alone, whose columns' kinds are those that it uses them as."""
         formula = Formula.parse(formula) if isinstance(formula, str) else formula
-        kinds = quantities(formula)
-        return cls(formula, {name: Column(kinds.get(name, "category")) for name in formula.columns})
+        kinds, named = quantities(formula), levels_of(formula)
+        columns = {
+            name: Column(kinds[name]) if name in kinds else Column("category").tested_for(named.get(name, ()))
+            for name in formula.columns
+        }
+        return cls(formula, columns)
 
     @property
     def binary(self) -> bool:

@@ -4,7 +4,7 @@ from math import inf
 from typing import Literal
 
 from genmodel.formula import Clause, Formula, sums
-from genmodel.formula.tree import CODE, COLUMN, column, columns_of, steps
+from genmodel.formula.tree import CODE, COLUMN, MEMBER, column, columns_of, steps
 
 
 def quantities(formula: Formula) -> dict[str, Literal["number", "date"]]:
@@ -28,6 +28,19 @@ def codes_of(*formulas: Formula) -> dict[str, tuple[float, ...]]:
         for name, code in tests + filled:
             found.setdefault(name, set()).add(code)
     return {name: tuple(sorted(codes)) for name, codes in found.items()}
+
+
+def levels_of(*formulas: Formula) -> dict[str, list[str]]:
+    """By column, the levels that the formulas test for, or fill blanks with."""
+    found: dict[str, list[str]] = {}
+    for formula in formulas:
+        for node in steps(formula.tree):
+            if node.op == MEMBER:
+                found.setdefault(node.value[0], []).extend(node.value[1])
+        for subject, clause in formula.clauses.items():
+            if isinstance(clause.fill, str):
+                found[subject.value].append(clause.fill)
+    return found
 
 
 def trends(formula: Formula, time: str | None) -> list[str]:

@@ -1,7 +1,9 @@
 """Scoring rows that are in memory."""
 
+import os
 import warnings
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from genmodel.table.options import ReadOptions
 
 _FEW_ROWS = 100  # up to which text is quicker to look up cell by cell than to code
 _EXAMPLES = 3
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"  # a warning points at the first line outside it
 
 
 def score(model: ModelRecord, source: Any, options: ReadOptions | None = None) -> np.ndarray:
@@ -87,7 +90,7 @@ class Surprises:
             )
             messages.append(f"values far outside the training range, whose scores are less sure: {'; '.join(columns)}")
         for message in messages:
-            warnings.warn(message, GenmodelWarning, stacklevel=5)
+            warnings.warn(message, GenmodelWarning, skip_file_prefixes=(_PACKAGE,))
 
     def _summary(self, name: str) -> dict[str, Any]:
         return self.model.training.get("columns", {}).get(name, {})
@@ -113,6 +116,8 @@ def _as_given(cells: Any, column: Column) -> Any:
     """A column or a cell that needs no reading, in the form that is quickest to evaluate; else None."""
     dtype = getattr(cells, "dtype", None)
     if column.kind != "category":
+        if column.blanks:  # which may be numbers or dates
+            return None
         if isinstance(dtype, np.dtype) and dtype.kind in ("M" if column.kind == "date" else "fiub"):
             values = cells.to_numpy() if isinstance(cells, pd.Series) else np.atleast_1d(cells)
             return values if values.ndim == 1 else None

@@ -10,6 +10,7 @@ import genmodel
 from genmodel import Formula, GenmodelError, GenmodelWarning, Model
 from genmodel.record.model import Calibration
 from genmodel.table import conform
+from genmodel.table.column import Column
 
 ROW = {"income": 100, "loan amount": 1000.0, "home": "own", "opened": pd.Timestamp("2021-01-01")}
 
@@ -33,6 +34,7 @@ def test_every_form_of_a_row_scores_alike(model):
 
 
 @pytest.mark.parametrize("rows", [1, 50, 500])
+@pytest.mark.filterwarnings("ignore:values far outside")
 def test_columns_taken_as_given_score_as_those_that_are_read(model, rows):
     random = np.random.default_rng(rows)
     frame = pd.DataFrame(
@@ -80,6 +82,11 @@ def test_new_categories_are_counted(model, dtype):
     frame = pd.DataFrame({**ROW, "home": pd.Series(["own", "Z", "z ", None], dtype=dtype)})
     with pytest.warns(GenmodelWarning, match="column 'home' has a new category in 2 rows"):
         assert model.score(frame) == pytest.approx([-0.3] * 4)
+
+
+def test_a_declared_blank_is_no_amount_in_a_column_of_numbers():
+    model = Model(Formula.parse("x where x: blank is 5"), {"x": Column("number", blanks=("-999",))})
+    assert [*model.score({"x": -999}), *model.score(pd.DataFrame({"x": [-999.0, 1]}))] == [5, 5, 1]
 
 
 def test_blank_scores_are_counted():

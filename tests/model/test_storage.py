@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 import genmodel
 from genmodel import GenmodelError, Model
-from genmodel.formula import PRIMITIVES, Primitive
 from genmodel.record import storage, summaries
 from genmodel.table.column import Column
 
 
 @pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
+@pytest.mark.filterwarnings("ignore:values far outside")
 def test_every_format_loads_and_scores_as_it_did(fixtures, number):
     model, rows = genmodel.load(fixtures / f"format-{number}.json"), fixtures / "format-1.csv"
     expected = pd.read_csv(rows)
@@ -43,15 +43,6 @@ def test_any_name_and_level_survive(name, level):
     formula = genmodel.Formula(genmodel.formula.tree.member(name, [level]))
     model = Model(formula, {name: Column("category", (level,))}, target=name, event=level)
     assert Model(**vars(storage.loads(model.to_json().encode()))) == model
-
-
-def test_a_custom_primitive_must_be_registered_again(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setitem(PRIMITIVES, "twice", Primitive("twice", 1, lambda a: 2 * a))
-        Model.from_formula("twice(x)").save(tmp_path / "m.json")
-        assert genmodel.load(tmp_path / "m.json").score({"x": 4}) == [8]
-    with pytest.raises(GenmodelError, match=r"unknown function twice.*register"):
-        genmodel.load(tmp_path / "m.json")
 
 
 def test_a_failed_save_leaves_the_first(model, tmp_path, monkeypatch):

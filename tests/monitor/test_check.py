@@ -156,12 +156,12 @@ def test_a_picked_version_is_held_to_its_own_build(model):
     assert (found.verdict, found.accuracy.basis) == ("holds", "training rows")
 
 
-def test_dates_past_the_build_are_out_of_range():
+def test_capped_dates_past_the_build_are_out_of_range():
     built = table.read(pd.DataFrame({"opened": pd.date_range("2024-01-01", periods=300)}))
-    formula = Formula.parse("opened where opened: days since 2024-01-01")
+    formula = Formula.parse("opened where opened: days since 2024-01-01, held to 0..299")
     model = Model(formula, built.columns, training=summarize(built.frame, [formula]))
     found = genmodel.check(model, built.frame + pd.Timedelta(days=150)).columns["opened"]
-    assert found.out_of_range == 0.5
+    assert (found.out_of_range, found.status) == (0.5, "drifted")
     assert "2024-01-01 to 2024-10-26" in found.findings[0]
 
 
