@@ -25,6 +25,7 @@ class Data(Rows):
     seeds: Sequence[int] | None = None  # in place of the plan's
     names: tuple[str, str | None] = ("target", None)  # of the target and its event, for saved models
     columns: Mapping[str, Column] | None = None  # how the file was read, so that saved models read it alike
+    roles: Mapping[str, Any] = frozendict()  # fields of `Roles`, such as the weight column, for saved models
 
     def __init__(
         self,
@@ -36,6 +37,7 @@ class Data(Rows):
         names: tuple[str, str | None] = ("target", None),
         *,
         columns: Mapping[str, Column] | None = None,
+        roles: Mapping[str, Any] = frozendict(),
         **others: Any,
     ) -> None:
         target = np.asarray(target, float)
@@ -51,11 +53,11 @@ class Data(Rows):
             raise GenmodelError("a weight is blank, infinite or negative")
         others.setdefault("binary", bool(np.isin(target, (0, 1)).all()))
         super().__init__(frame, target, weights=weights, groups=groups, **others)
-        vars(self).update(seeds=seeds, names=names, columns=columns)
+        vars(self).update(seeds=seeds, names=names, columns=columns, roles=roles)
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(*map(content, row_fields(self).values()), self.names, self.columns)
+        return digest(*map(content, row_fields(self).values()), self.names, self.columns, self.roles)
 
     def split(self, holdout: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the training rows and of the held-out ones, exactly as scikit-learn draws them."""

@@ -14,7 +14,6 @@ from genmodel.baselines.design import Design
 from genmodel.baselines.linear import ridge, unpenalised
 from genmodel.evolve.options import Evolution, Options
 from genmodel.runner.trial import Fitted, Trial
-lazy from genmodel.evolve import search
 lazy from genmodel.workflow import training
 
 _EVOLUTION = [field.name for field in fields(Evolution)]
@@ -30,13 +29,12 @@ def evolve(trial: Trial, **options: Any) -> Fitted:
         options["checkpoint"] = Path(options["checkpoint"], trial.key)
     chosen = search_options(options)
     start = time.perf_counter()
-    outcome = search(trial, chosen)
+    outcome = training.evolve(trial, chosen)
     columns = {"search_seconds": time.perf_counter() - start, "stopped": outcome.stopped, "style": outcome.style}
-    if outcome.stopped == "interrupt":
-        raise KeyboardInterrupt  # half a search must not be stored as a finished run
     target, event = trial.names[0], (trial.names[1] or "1") if trial.binary else None
+    kinds = trial.columns or table.read(trial.frame).columns
     model = training.model_of(
-        outcome, trial, trial.columns or table.read(trial.frame).columns, target, event, chosen.seed
+        outcome, trial, kinds, target, event, chosen.seed, training.roles_of(chosen, **trial.roles)
     )
     formula = model.formula
     seconds = time.perf_counter() - start

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -41,7 +41,6 @@ type Flag = Annotated[bool, "true or false"]
 type Name = Annotated[str, "the name of a column"]
 type NameOrNames = Annotated[str | tuple[str, ...], "a name or a list of names"]
 type Values = Annotated[str | int | float | list[str | int | float], "a word or a number, or a list of them"]
-type WeightKind = Annotated[Literal["count", "relative"], '"count" or "relative"']
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,9 @@ class _Roles:
     drop: NameOrNames = ()
     keep: NameOrNames = ()
     weight: Name | None = None
-    weight_kind: WeightKind | None = None
+    weight_kind: Any = None
     group: Name | None = None
+    independent: Flag = False
     population_rate: Any = None
 
 
@@ -258,13 +258,19 @@ def _data(entry: Mapping[str, Any], folder: Path) -> Data:
             raise GenmodelError(f"{name} is missing")
     roles = {name: entry[name] for name in _names(_Roles) if name in entry}
     check_fields(_Roles(**roles))
-    table, rows, *_ = prepare(_source(entry, folder), Setup(**roles, reading=_reading(entry)))
+    setup = Setup(**roles, reading=_reading(entry))
+    table, rows, *_ = prepare(_source(entry, folder), setup)
+    notes = [note for note in table.notes if "the latest rows judge" not in note]
+    if table.order:
+        notes.append("The rows look like a time series. Splits are random, so held-out figures will be too good.")
     asked = ("dropped", "the weight", "the group")
-    for note in table.notes + [f"left out {name}, {why}" for name, why in table.left_out.items() if why not in asked]:
+    for note in notes + [f"left out {name}, {why}" for name, why in table.left_out.items() if why not in asked]:
         warnings.warn(f"{table.name}: {note}", GenmodelWarning, stacklevel=2)
     seeds = _seeds(entry["seeds"]) if "seeds" in entry else None
     columns = {name: table.columns[name] for name in rows.frame}
-    return Data(**row_fields(rows), seeds=seeds, names=(table.target, table.event), columns=columns)
+    remembered = {name: table.roles.get(name) for name in ("weight", "group")}
+    remembered |= {name: getattr(setup, name) for name in ("weight_kind", "population_rate")}
+    return Data(**row_fields(rows), seeds=seeds, names=(table.target, table.event), columns=columns, roles=remembered)
 
 
 def _reading(entry: Mapping[str, Any]) -> ReadOptions:

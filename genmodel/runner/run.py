@@ -73,6 +73,7 @@ def _execute(run: Run, data: Data) -> Finished:
         key=run.key,
         names=data.names,
         columns=data.columns,
+        roles=data.roles,
     )
     with _thread_pools(run.method.fingerprint).limit(limits=run.threads):
         start, cpu = time.perf_counter(), time.process_time()

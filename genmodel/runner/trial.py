@@ -25,6 +25,7 @@ class Trial(Rows):
     key: str = ""  # names this run's files
     names: tuple[str, str | None] = ("target", None)  # of the target and its event
     columns: Mapping[str, Column] | None = None  # how the file was read, if there was one
+    roles: Mapping[str, Any] = frozendict()  # fields of `Roles`, such as the weight column, for saved models
 
     def __init__(
         self,
@@ -40,10 +41,11 @@ class Trial(Rows):
         names: tuple[str, str | None] = ("target", None),
         *,
         columns: Mapping[str, Column] | None = None,
+        roles: Mapping[str, Any] = frozendict(),
         **others: Any,
     ) -> None:
         super().__init__(frame, target, binary, weights, groups, **others)
-        vars(self).update(data=data, seed=seed, threads=threads, key=key, names=names, columns=columns)
+        vars(self).update(data=data, seed=seed, threads=threads, key=key, names=names, columns=columns, roles=roles)
 
 
 @dataclass

@@ -11,9 +11,10 @@ import genmodel
 from experiments.speed.runner import first_column, table
 from genmodel import GenmodelError, GenmodelWarning, experiment
 from genmodel.cli import main
-from genmodel.runner import Data, Fitted, Trial, fingerprint, methods
+from genmodel.runner import Data, Fitted, Trial, fingerprint
 from genmodel.runner.methods import SEARCH_OPTIONS, search_options
 from genmodel.runner.plan import read_plan
+from genmodel.workflow import training
 
 QUICK = {"population": 10, "generations": 3, "style": "free"}
 PLAN = """
@@ -176,9 +177,9 @@ def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp
         "checkpoint": str(tmp_path / "saved"),
     }
     assert set(given) == set(SEARCH_OPTIONS)
-    seen, real = [], methods.search
+    seen, real = [], training.search
     monkeypatch.setattr(
-        methods, "search", lambda rows, options: seen.append(options) or real(rows, search_options(QUICK))
+        training, "search", lambda rows, options: seen.append(options) or real(rows, search_options(QUICK))
     )
     runs = run(own(settings={"all": given}), tmp_path)[0].runs
     assert seen == [search_options(given | {"checkpoint": tmp_path / "saved" / key}) for key in runs.key]
@@ -203,9 +204,10 @@ def test_a_method_and_its_saved_model_get_the_data_sections_reading_and_weights(
     frame.loc[:9, "a"], frame.loc[10:19, "b"] = 98, -999
     section = {"file": frame, "target": "y", "weight": "n", "weight_kind": "count", "code": "a=98", "blank": -999}
     runs = run(own(data={"t": section}, settings={"seen": {"method": seen}, "q": QUICK}, seeds=1), tmp_path)[0].runs
+    assert runs.error.dropna().tolist() == []
     assert (runs.kind[0], runs.codes[0]) == ("count", [98])
     model = genmodel.load(tmp_path / runs.model[1])
-    assert "b" in model.formula.columns
+    assert "b" in model.formula.columns and (model.roles.weight, model.roles.weight_kind) == ("n", "count")
     np.testing.assert_array_equal(model.score(frame[10:20]), model.score(frame[10:20].assign(b=np.nan)))
     other = own(seen, data={"t": section | {"weight_kind": "relative"}}, seeds=1)
     assert run(other, tmp_path)[1] == 1
@@ -229,6 +231,25 @@ def test_a_method_may_be_imported_lazily_and_a_missing_package_is_named(folder):
     assert run_file(folder, plan + 'method = "ridge"')[0].runs.gini.notna().all()
     with pytest.raises(GenmodelError, match=r"settings\.quick: .* not installed: .*absent_package"):
         run_file(folder, plan + 'method = "broken"')
+
+
+def test_copies_are_held_out_together_unless_the_rows_are_called_independent():
+    data = table(100)
+    section = {"file": pd.concat([data.frame.assign(y=data.target)] * 3), "target": "y"}
+    with pytest.warns(GenmodelWarning, match="not independent"):
+        copies = read_plan(own(first_column, data={"t": section})).data["t"]
+    train, test = copies.split(0.3, 0)
+    assert not set(train % 100) & set(test % 100)
+    assert read_plan(own(first_column, data={"t": section | {"independent": True}})).data["t"].groups is None
+
+
+def test_a_time_series_is_not_said_to_be_judged_on_its_latest_rows():
+    walks = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)).cumsum(axis=0), columns=["a", "y"])
+    section = {"file": walks.assign(day=pd.date_range("2020-01-01", periods=500)), "target": "y"}
+    with pytest.warns(GenmodelWarning) as caught:
+        read_plan(own(first_column, data={"t": section}))
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "Splits are random" in said and "latest" not in said
 
 
 def test_a_table_is_screened_as_fit_screens_it(tmp_path):
@@ -271,7 +292,7 @@ def test_a_table_is_screened_as_fit_screens_it(tmp_path):
         ("threads = true" + PLAN, "threads must be a whole number of at least 1, not True"),
         ("baseline = 'no'" + PLAN, "baseline must be true or false"),
         (PLAN.replace("free", "short"), "settings.quick: unknown style 'short'"),
-        (PLAN.replace("positive", "weight_kind"), 'weight_kind must be "count" or "relative"'),
+        (PLAN.replace("positive", "weight_kind"), "data.loans: .*count or relative"),
         (PLAN.replace("positive", "header_row"), "data.loans: header_row cannot be 'bad'"),
         (PLAN.replace('positive = "bad"', "drop = 3"), "drop must be a name or a list of names"),
         ("data = 'loans.csv'", "named sections"),
