@@ -14,8 +14,8 @@ from experiments.laws.equations import OTHER_FIELDS, Equation, read_equations
 from genmodel.formula import Formula
 from genmodel.runner import Data, Fitted, Trial, experiment
 from genmodel.runner.markdown import markdown
+from genmodel.runner.outputs import write_text
 from genmodel.runner.plan import require_known
-from genmodel.runner.store import write_text
 
 VARIANTS: dict[str, dict[str, Any]] = {"exact": {}, "noise": {"noise": 0.01}, "irrelevant": {"irrelevant": 2}}
 OPERON_SYMBOLS = "add,sub,mul,div,square,sqrt,exp,log,sin,cos,tanh,asin,constant,variable"

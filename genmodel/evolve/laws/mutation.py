@@ -224,6 +224,8 @@ class Mutator:
     def _wrapped(self) -> Iterator[Form]:
         """The whole form inside a function that is straight near zero, or to a power."""
         reach = 1.3 * float(np.abs(self.values).max())
+        if not reach:  # its terms cancel, or underflow
+            return
         inner = tuple(term.scaled(1 / reach) for term in self.form)
         outer = monomial(self.unit.powers, reach)
         if all(term.tunable[0] for term in inner):

@@ -28,6 +28,10 @@ class SumAfterLaws(SumSearch):
         additive = self.laws.computed and self.data.weighting.log_weights is None and is_smooth(self.laws.measurements)
         return Likelihood if additive else super().kind()
 
+    def budget(self, rows: int) -> float:
+        """A law that leaves only noise is seldom beaten."""
+        return super().budget(rows) * (0.5 if self.laws.law else 1)
+
     def seeds(self) -> list[Node]:
         self._generation += 1
         return super().seeds() + (self._parts if self._generation <= _SEEDED_GENERATIONS else [])
