@@ -6,7 +6,7 @@ one spelling for each level, or naive datetime64 in UTC.
 
 # The command line takes its options from here, and `--help` must not wait for pandas.
 from genmodel.table.options import ReadOptions, reading_options
-lazy from genmodel.table.reading import Table, conform, read
+lazy from genmodel.table.reading import Table, as_frame, conform, read
 lazy from genmodel.table.screening import Screening, screen
 lazy from genmodel.table.strays import Strays, find_strays
 lazy from genmodel.table.targets import Target, target
@@ -17,6 +17,7 @@ __all__ = [
     "Strays",
     "Table",
     "Target",
+    "as_frame",
     "conform",
     "find_strays",
     "read",

@@ -55,7 +55,7 @@ def require_writable(path: str | Path) -> None:
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path. Only if the block succeeds does it replace the file at `path`, or go to the stream there."""
+    """Yield a scratch path. If the block succeeds, it replaces the file at `path` or goes to the stream there."""
     require_writable(path)
     path = Path(path).expanduser()
     with _streaming(path) if _is_stream(path) else _renaming(path) as scratch:

@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,23 @@ class Grid:
     rows: int
     lines: np.ndarray | None = None  # where each row stands in its file
     delimiter: str | None = None  # of a text file
+    durations: frozenset[str] = frozenset()  # a workbook's columns whose text stands for lengths of time
+
+    def line(self, row: int) -> int:
+        return row + 1 if self.lines is None else int(self.lines[row])
 
     def place(self, row: int) -> str:
-        number = row + 1 if self.lines is None else self.lines[row]
-        return f"{'line' if self.delimiter else 'row'} {number}"
+        return f"{'line' if self.delimiter else 'row'} {self.line(row)}"
+
+    def without(self, rows: Sequence[int] | np.ndarray) -> Grid:
+        """For a text file or a sheet."""
+        if not len(rows):
+            return self
+        assert self.lines is not None
+        kept = np.delete(np.arange(self.rows), rows)
+        return replace(
+            self, columns=[cells.take(kept) for cells in self.columns], rows=len(kept), lines=self.lines[kept]
+        )
 
 
 class CellError(Exception):

@@ -21,6 +21,19 @@ HEAD = 100  # rows in which the header is looked for
 _JUDGED = 60  # columns: enough to tell a header from a title
 _TOTAL = re.compile(r"(grand |overall )?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"[#*(`©]|[^:]*[^\W\d]:( |$)|(\S+ ){3}|end\b|\d+ (rows|records)", re.IGNORECASE)
+_SURE_FOOTNOTE = re.compile(
+    r"(data )?(sources?|notes?|quelle|copyright|(generated|exported|printed|updated)[\w ]*):|©|[#*]+ |```"
+    r"|\(?[\d,]+ (rows|records)|end of (report|file|data|table)",
+    re.IGNORECASE,
+)
+_DASHES = re.compile(r"[-–—=]+")
+_LABEL = re.compile(r"[(\[].*[)\]]|units?:?|text|str(ing)?|name|id|code|category|label|y(es)?/no?|#.*", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[%°^²³$€£¥].*|\w{1,4}/\w{1,4}|[kmcnµμ]?(m|g|s|l|w|v|j|hz|pa|mol|wh)|[thkan]|ft|in|lbs?|oz|mi|mph"
+    r"|bar|psi|ppm|rpm|db|deg|rad|pct|percent|(sec|second|min|minute|hr|hour|day|week|month|yr|year|unit|count)s?"
+    r"|usd|eur|gbp|chf|jpy|cad|aud|inr|cny|dollars|euros",
+    re.IGNORECASE,
+)
 _DATE = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}")
 
 
@@ -42,25 +55,29 @@ def find_header(rows: Sequence[Sequence[str]], given: int | None, source: str) -
     body = [cells[i] for i in filled[len(filled) // 2 :]]
     used = sorted({j for row in body for j, cell in enumerate(row) if cell})[:_JUDGED]
     judged = [[row[j] if j < len(row) else "" for j in used] for row in cells]
-    numeric = _numeric_columns([judged[i] for i in filled[len(filled) // 2 :]])
+    numeric = numeric_columns([judged[i] for i in filled[len(filled) // 2 :]])
     at = _header_index(cells, judged, numeric) if given is None else given
     notes = [f"Skipped {counted(above, 'line')} above the header."] if (above := filled.index(at)) else []
-    units = at + 1 < len(cells) and _is_units(judged[at + 1], numeric)
-    if units:
+    end = at + 1
+    for i in [i for i in filled if i > at][:2]:  # units, a rule of dashes, or both
+        if not _is_units(judged[i], numeric, judged[i + 1 :]):
+            break
+        end = i + 1
+    if end > at + 1:
         notes.append("Skipped a row of units below the header.")
-    return Header([" ".join(name.splitlines()) for name in cells[at]], at + 1 + units, notes)
+    return Header([" ".join(name.splitlines()) for name in cells[at]], end, notes)
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return cell.lower() not in text.BLANKS and not is_number(cell) and not _DATE.match(cell)
 
 
-def _is_figure(cell: str) -> bool:
-    return cell.lower() not in text.BLANKS and not _is_word(cell)
+def is_figure(cell: str) -> bool:
+    return cell.lower() not in text.BLANKS and not is_word(cell)
 
 
-def _numeric_columns(body: list[list[str]]) -> list[bool]:
-    return [sum(map(_is_figure, cells)) > sum(map(_is_word, cells)) for cells in zip(*body[-20:])]
+def numeric_columns(body: list[list[str]]) -> list[bool]:
+    return [sum(map(is_figure, cells)) >= max(1, sum(map(is_word, cells))) for cells in zip(*body[-20:])]
 
 
 def _header_index(cells: list[list[str]], judged: list[list[str]], numeric: list[bool]) -> int:
@@ -73,7 +90,7 @@ def _header_index(cells: list[list[str]], judged: list[list[str]], numeric: list
         texts = [cell for cell in cells[i] if cell]
         is_short = len(texts) == 1 or (len(texts) == 2 and texts[0].endswith(":"))
         names_all_but_an_index = len(numeric) == 2 and judged[i] == ["", *texts]
-        is_data_below = counts[below] >= usual and not any(map(_is_word, cells[below]))
+        is_data_below = counts[below] >= usual and not any(map(is_word, cells[below]))
         return is_short and len(numeric) > 1 and not names_all_but_an_index and not is_data_below
 
     at = next((i for i, below in itertools.pairwise(rows) if not is_title(i, below)), rows[0])
@@ -88,20 +105,34 @@ def _header_index(cells: list[list[str]], judged: list[list[str]], numeric: list
 
 def _labels(row: list[str], numeric: list[bool]) -> bool:
     """Whether a row has a word over every column of numbers."""
-    return all(_is_word(cell) for cell, number in zip(row, numeric) if number)
+    return all(is_word(cell) for cell, number in zip(row, numeric) if number)
 
 
-def _is_units(row: list[str], numeric: list[bool]) -> bool:
-    words = [number for cell, number in zip(row, numeric) if _is_word(cell)]
-    return not any(map(_is_figure, row)) and all(words) and len(set(row) - {""}) > 1 and len(words) > 1
+def _is_units(row: list[str], numeric: list[bool], below: list[list[str]]) -> bool:
+    """Whether a row says what the columns are measured in, or only rules off the header."""
+    filled = [(j, cell) for j, cell in enumerate(row) if cell]
+    if not filled or any(map(is_figure, row)):
+        return False
+    recurring = [any(other[j] == cell for other in below) for j, cell in filled]
+    if all(_DASHES.fullmatch(cell) for _, cell in filled):  # unless dashes are this file's blanks
+        return len(filled) == len(row) > 1 and not any(recurring)
+    words = [(j, cell) for j, cell in filled if is_word(cell) and not _DASHES.fullmatch(cell)]
+    if any(not numeric[j] and not _LABEL.fullmatch(cell) for j, cell in words):
+        return False
+    units = {cell for j, cell in words if numeric[j]}
+    is_new = not any(recurs for recurs, each in zip(recurring, filled) if each in words)
+    return len(units) > 1 or (is_new and any(map(_UNIT.fullmatch, units)))
 
 
 def is_footnote(row: Sequence[str]) -> bool:
     return not any(cell.strip() for cell in row[1:]) and bool(_FOOTNOTE.match(row[0].strip()))
 
 
-def trimmed(grids: Iterable[Grid], source: str, notes: list[str]) -> Iterator[Grid]:
-    """The runs of a table's rows, without what surrounds the data. There is always at least one."""
+def trimmed(grids: Iterable[Grid], source: str, notes: list[str], *, every_row: bool = False) -> Iterator[Grid]:
+    """The runs of a table's rows, without what surrounds the data. There is always at least one.
+
+    With `every_row`, rows of blanks stay, and so does a last row that may be either data or a footnote.
+    """
     kept: list[int] = []
     last: Grid | None = None
     empty = 0
@@ -113,10 +144,10 @@ def trimmed(grids: Iterable[Grid], source: str, notes: list[str]) -> Iterator[Gr
                 raise GenmodelError(f"{source}, {grid.place(int(blank.argmin()))}: column {j + 1} has no name")
         names = [grid.names[j] or f"column {j + 1}" for j in kept]
         grid = replace(grid, names=names, columns=[grid.columns[j] for j in kept])
-        grid = _without(grid, _rows_of(grid, names))  # files joined end to end repeat their header
-        if len(kept) > 1:  # in a lone column, an empty line is a blank cell
-            empty += len(rows := _rows_of(grid, [""] * len(kept)))
-            grid = _without(grid, rows)
+        grid = grid.without(_rows_of(grid, names))  # files joined end to end repeat their header
+        if len(kept) > 1 and not every_row:  # in a lone column, an empty line is a blank cell
+            empty += len(rows := blank_rows(grid))
+            grid = grid.without(rows)
         if last is not None and last.rows and grid.rows:
             yield last
         if last is None or grid.rows:
@@ -124,7 +155,7 @@ def trimmed(grids: Iterable[Grid], source: str, notes: list[str]) -> Iterator[Gr
     assert last is not None
     if empty:
         notes.append(f"Skipped {counted(empty, 'empty row')}.")
-    yield _without_footer(last, notes)
+    yield _without_footer(last, notes, every_row)
 
 
 def is_empty(cells: Any) -> np.ndarray:
@@ -145,49 +176,63 @@ def _rows_of(grid: Grid, wanted: list[str]) -> np.ndarray:
     return rows
 
 
-def _without(grid: Grid, rows: np.ndarray) -> Grid:
-    if not len(rows):
-        return grid
-    assert grid.lines is not None
-    kept = np.delete(np.arange(grid.rows), rows)
-    return replace(grid, columns=[cells.take(kept) for cells in grid.columns], rows=len(kept), lines=grid.lines[kept])
+def blank_rows(grid: Grid) -> np.ndarray:
+    return _rows_of(grid, [""] * len(grid.names))
 
 
-def _without_footer(grid: Grid, notes: list[str]) -> Grid:
+def _without_footer(grid: Grid, notes: list[str], every_row: bool) -> Grid:
     end = grid.rows
     if len(grid.names) == 1:
         while end and not grid.columns[0][end - 1].is_valid:
             end -= 1
-    while len(grid.names) > 1 and end > max(1, grid.rows - HEAD) and (label := _footer_label(grid, end - 1)):
-        end -= 1
-        notes.append(f"Skipped {grid.place(end)}, below the data: {quoted(label)}.")
-    lines = None if grid.lines is None else grid.lines[:end]
-    return replace(grid, columns=[cells[:end] for cells in grid.columns], rows=end, lines=lines)
+        return grid.without(range(end, grid.rows))
+    start = end  # of the last rows that are blank, or have the shape of a footnote or of totals
+    while start > max(1, end - HEAD) and _may_be_footer(_cells(grid, start - 1)):
+        start -= 1
+    labelled = [row for row in range(start, end) if any(_cells(grid, row))]
+    first = next((row for row in labelled if _starts_footer(grid, row, every_row)), None)
+    if first is None:
+        return grid
+    for row in labelled[labelled.index(first) :]:
+        notes.append(f"Skipped {grid.place(row)}, below the data: {quoted(next(filter(None, _cells(grid, row))))}.")
+    while first > start and not any(_cells(grid, first - 1)):
+        first -= 1
+    return grid.without(range(first, end))
 
 
-def _footer_label(grid: Grid, row: int) -> str | None:
-    """The first text of a row that is a footnote or the totals; None for a row of data."""
+def _texts(cells: Any) -> list[str]:
+    return [(cell or "").strip() for cell in text.as_text(cells).to_pylist()]
 
-    def last(cells: Any, count: int) -> list[str]:
-        return [(cell or "").strip() for cell in text.as_text(cells[max(0, row + 1 - count) : row + 1]).to_pylist()]
 
-    assert grid.lines is not None
-    cells = [last(column, 1)[0] for column in grid.columns]
-    j, label = next(((j, cell) for j, cell in enumerate(cells) if cell), (0, ""))
-    is_total = _TOTAL.fullmatch(label) and not any(map(_is_word, cells[j + 1 :]))
-    if not (is_total or is_footnote(cells)):
-        return None
-    above = [last(column, HEAD)[:-1] for column in grid.columns[: j + _JUDGED]]
+def _cells(grid: Grid, row: int) -> list[str]:
+    return [_texts(column[row : row + 1])[0] for column in grid.columns]
+
+
+def _is_total(cells: list[str]) -> bool:
+    label, *others = filter(None, cells)
+    return bool(_TOTAL.fullmatch(label)) and not any(map(is_word, others))
+
+
+def _may_be_footer(cells: list[str]) -> bool:
+    return not any(cells) or _is_total(cells) or is_footnote(cells)
+
+
+def _starts_footer(grid: Grid, row: int, every_row: bool) -> bool:
+    """Whether a row with the shape of a footnote or of totals is one, and not a row of data."""
+    cells = _cells(grid, row)
+    j, label = next((j, cell) for j, cell in enumerate(cells) if cell)
+    above = [_texts(column[max(0, row - HEAD) : row]) for column in grid.columns[: j + _JUDGED]]
     if label in above[j] or 2 * sum(is_footnote([cell]) for cell in above[j]) > len(above[j]):
-        return None
-    if grid.lines[row] > grid.lines[row - 1] + 1 or any(map(_is_figure, above[j])):
-        return label
-    if not is_total:
-        return label if len(cells) > 2 else None
-    # "Total" can be a level too. Totals leave some cell blank, or are as large as the rows above together.
+        return False
+    is_set_off = grid.line(row) > grid.line(row - 1) + 1
+    if is_set_off or numeric_columns([[cell] for cell in above[j]])[0]:
+        return not label.removeprefix("#").isdecimal()
+    if not _is_total(cells):
+        return bool(_SURE_FOOTNOTE.match(label)) or (len(cells) > 2 and not every_row)
+    # "Total" can be a level or a name too. Totals leave some cell blank, or are as large as the rows above together.
     blanks = any(not cell and any(column) for cell, column in zip(cells, above))
     sums = any(0 < 0.99 * sum(map(_digits, column)) <= _digits(cell) < math.inf for cell, column in zip(cells, above))
-    return label if blanks or sums else None
+    return sums or (blanks and (any(cells[j + 1 :]) or not every_row))
 
 
 def _digits(cell: str) -> float:

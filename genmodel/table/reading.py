@@ -16,6 +16,7 @@ from genmodel.table.column import Column
 from genmodel.table.grid import Grid, find, has
 from genmodel.table.kinds import Typist
 from genmodel.table.options import ReadOptions
+lazy from genmodel.table.workbook import as_durations
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,17 @@ def read(
     optional: Iterable[str] = (),
     drop: Iterable[str] = (),
     kinds: Mapping[str, Column] | None = None,
+    every_row: bool = False,
 ) -> Table:
-    """Read a path, "-" for standard input, a DataFrame or an array.
+    """Read a path, "-" for standard input, or any table in memory.
 
     The columns in `kinds` are read as stored there, and the others' kinds are decided. Columns in `drop`, or outside
     `only`, are not looked at. Those in `only` take the spelling given there, as do the `optional` ones, which
-    join them if the source has them.
+    join them if the source has them. `every_row` keeps a file's rows of blanks, as scoring does.
     """
     options, name = options or ReadOptions(), sources.name_of(source)
     notes: list[str] = []
-    with closing(sources.grids(source, options, notes)) as runs:
+    with closing(sources.grids(source, options, notes, every_row=every_row)) as runs:
         grid = next(runs)
         if only is not None:
             only = [*only, *(column for column in optional if has(grid.names, column))]
@@ -64,7 +66,7 @@ def read(
         stored |= kinds or {}
         cells, columns = {}, {}
         for column, j in positions.items():
-            raw = grid.columns[j] if pieces is None else pa.chunked_array(pieces.pop(column))
+            raw = _raw(grid, j, stored.get(column)) if pieces is None else pa.chunked_array(pieces.pop(column))
             cells[column], columns[column] = typist(column, raw, grid, stored.get(column))
     return Table(_frame(cells, grid.rows), columns, notes + typist.notes, name)
 
@@ -75,10 +77,13 @@ def stream(
     """Each run of rows as it stands in the source, and its `columns` typed as stored. Memory stays flat."""
     name = sources.name_of(source)
     typist = None
-    for grid in sources.grids(source, options, notes, streaming=True):
+    for grid in sources.grids(source, options, notes, streaming=True, every_row=True):
         if typist is None:
             typist, positions = Typist(grid, name, options), _positions(grid, name, columns, ())
-        cells = {column: typist(column, grid.columns[j], grid, columns[column])[0] for column, j in positions.items()}
+        cells = {
+            column: typist(column, _raw(grid, j, columns[column]), grid, columns[column])[0]
+            for column, j in positions.items()
+        }
         yield grid, _frame(cells, grid.rows)
     notes += typist.notes if typist else []
 
@@ -86,11 +91,26 @@ def stream(
 def conform(source: Any, columns: Mapping[str, Column], options: ReadOptions | None = None) -> pd.DataFrame:
     """Just `columns`, each read as its stored kind. A DataFrame keeps its index."""
     if sources.is_path(source):
-        return read(source, options, only=columns, kinds=columns).frame
+        return read(source, options, only=columns, kinds=columns, every_row=True).frame
     [(_, frame)] = stream(source, columns, options or ReadOptions(), [])
     if isinstance(source, pd.DataFrame):
         frame.index = source.index
     return frame
+
+
+def as_frame(
+    source: Any, options: ReadOptions | None = None, kinds: Mapping[str, Column] | None = None
+) -> pd.DataFrame:
+    """Any kind of table as a DataFrame. One in memory keeps its cells; a file is read, with `kinds` as stored."""
+    if sources.is_path(source):
+        return read(source, options, kinds=kinds, every_row=True).frame
+    return sources.in_pandas(source)
+
+
+def _raw(grid: Grid, position: int, stored: Column | None) -> Any:
+    cells = grid.columns[position]
+    is_duration = grid.names[position] in grid.durations and (stored is None or stored.kind == "number")
+    return as_durations(cells) if is_duration else cells
 
 
 def _positions(grid: Grid, source: str, only: Iterable[str] | None, drop: Iterable[str]) -> dict[str, int]:

@@ -30,7 +30,7 @@ class Screening:
     @property
     def notes(self) -> list[str]:
         return [
-            f"Column {quoted(name)} may be a leak: {how}. Leave it out with --drop unless it is known before the outcome."
+            f"Column {quoted(name)} may be a leak: {how}. Unless it is known before the outcome, give --drop."
             for name, how in self.suspects.items()
         ]
 

@@ -6,16 +6,20 @@ import sys
 import tempfile
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from pyarrow.parquet import ParquetFile
 
 from genmodel.errors import GenmodelError
 from genmodel.table.grid import Grid, require_width
 from genmodel.table.options import ReadOptions
+lazy from genmodel.table.delimited import Delimited
+lazy from genmodel.table.workbook import read_sheet
 
 RUN_CELLS = 1 << 20  # of a Parquet file that is streamed
 
@@ -30,8 +34,13 @@ def name_of(source: Any) -> str:
     return "standard input" if source == "-" else Path(source).name or str(source)
 
 
-def grids(source: Any, options: ReadOptions, notes: list[str], *, streaming: bool = False) -> Generator[Grid]:
-    """The table in one or more runs of rows. Only a text file is split unless `streaming`."""
+def grids(
+    source: Any, options: ReadOptions, notes: list[str], *, streaming: bool = False, every_row: bool = False
+) -> Generator[Grid]:
+    """The table in one or more runs of rows. Only a text file is split unless `streaming`.
+
+    `every_row` is for scoring: it keeps rows of blanks, so that the scores line up with the file.
+    """
     if not is_path(source):
         yield _in_memory(source)
         return
@@ -43,13 +52,10 @@ def grids(source: Any, options: ReadOptions, notes: list[str], *, streaming: boo
             if magic == b"PAR1":
                 yield from _parquet(path, name, streaming)
             elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-                from genmodel.table.workbook import read_sheet
-
-                yield read_sheet(path, name, options, notes)
+                yield read_sheet(path, name, options, notes, every_row=every_row)
             else:
-                from genmodel.table.delimited import Delimited
-
-                yield from Delimited(path, "gzip" if magic[:2] == b"\x1f\x8b" else None, name, options).grids(notes)
+                compression = "gzip" if magic[:2] == b"\x1f\x8b" else None
+                yield from Delimited(path, compression, name, options).grids(notes, every_row=every_row)
     except (OSError, pa.ArrowException) as error:
         raise _unreadable(source, error) from None
 
@@ -83,9 +89,8 @@ class _OnDemand:
 
 
 def _parquet(path: Path, source: str, streaming: bool) -> Iterator[Grid]:
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(path, pre_buffer=False, buffer_size=1 << 16)
+    # Spark's INT96 timestamps would be read in nanoseconds, which end in the year 2262.
+    file = ParquetFile(path, pre_buffer=False, buffer_size=1 << 16, coerce_int96_timestamp_unit="us")
     stored = file.schema_arrow.names
     require_width(len(stored), source)
     names = [name for name in stored if not name.startswith("__index_level_")]
@@ -93,7 +98,7 @@ def _parquet(path: Path, source: str, streaming: bool) -> Iterator[Grid]:
 
     def fetch(position: int) -> Any:
         try:
-            return file.read([names[position]], use_threads=False).column(names[position])
+            return _decoded(file.read([names[position]], use_threads=False).column(names[position]))
         except (OSError, pa.ArrowException) as error:
             raise _unreadable(source, error) from None
 
@@ -102,30 +107,62 @@ def _parquet(path: Path, source: str, streaming: bool) -> Iterator[Grid]:
         return
     start = 1
     for batch in file.iter_batches(RUN_CELLS // len(names) + 1, use_threads=False):
-        columns = [cells for name, cells in zip(stored, batch.columns) if not name.startswith("__index_level_")]
+        columns = [
+            _decoded(cells) for name, cells in zip(stored, batch.columns) if not name.startswith("__index_level_")
+        ]
         yield Grid(names, columns, len(batch), np.arange(start, start + len(batch)))
         start += len(batch)
 
 
+def _decoded(cells: Any) -> Any:
+    """Text that was stored as bytes, as Impala and Hive store it. Bytes that are not UTF-8 stay as they are."""
+    held = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    if held not in (pa.binary(), pa.large_binary(), pa.binary_view()) and not pa.types.is_fixed_size_binary(held):
+        return cells
+    try:
+        return cells.cast(held).cast(pa.string())
+    except pa.ArrowInvalid:
+        return cells
+
+
 def _in_memory(source: Any) -> Grid:
-    if isinstance(source, pd.Series):
-        source = source.to_dict()
-    if isinstance(source, list) and source and isinstance(source[0], Mapping):
-        source = pd.DataFrame(source)
-    if isinstance(source, Mapping):
-        source = {name: cells if pd.api.types.is_list_like(cells) else [cells] for name, cells in source.items()}
-        if len(set(map(len, source.values()))) > 1:
-            raise GenmodelError("the table's columns differ in length")
-        source = pd.DataFrame(source, copy=False)
-    if isinstance(source, pd.DataFrame):
-        require_width(source.shape[1], "the table")
-        return Grid(list(map(str, source.columns.tolist())), _OnDemand(lambda j: source.iloc[:, j]), len(source))
-    if hasattr(source, "__arrow_c_stream__"):  # Arrow, Polars, DuckDB
-        table = pa.table(source)
+    if not isinstance(source, pd.DataFrame | pd.Series) and hasattr(source, "__arrow_c_stream__"):
+        table = pa.table(source)  # Arrow, Polars, DuckDB
         require_width(table.num_columns, "the table")
-        return Grid(table.column_names, table.columns, len(table))
-    array = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+        return Grid(table.column_names, list(map(_decoded, table.columns)), len(table))
+    frame = in_pandas(source)
+    require_width(frame.shape[1], "the table")
+    return Grid(list(map(str, frame.columns.tolist())), _OnDemand(lambda j: frame.iloc[:, j]), len(frame))
+
+
+def in_pandas(source: Any) -> pd.DataFrame:
+    """Any table that is in memory as a DataFrame, with its cells as they are."""
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, pd.Series):  # one row
+        source = source.to_dict()
+    if hasattr(source, "__arrow_c_stream__"):
+        table = pa.table(source)
+        return pa.table(list(map(_decoded, table.columns)), table.column_names).to_pandas(date_as_object=False)
+    if isinstance(source, Mapping):
+        columns = {name: cells if pd.api.types.is_list_like(cells) else [cells] for name, cells in source.items()}
+        if len(set(map(len, columns.values()))) > 1:
+            raise GenmodelError("the table's columns differ in length")
+        # By position: Series with different indexes would be joined on them.
+        return pd.DataFrame({name: getattr(cells, "array", cells) for name, cells in columns.items()}, copy=False)
+    if isinstance(source, Iterator):
+        source = list(source)
+    if isinstance(source, list | tuple):
+        if source and (isinstance(source[0], Mapping) or hasattr(source[0], "_fields") or is_dataclass(source[0])):
+            return pd.DataFrame(list(source))
+        source = np.asarray(source, dtype=object)
+    array = np.asanyarray(source)
+    if array.dtype.names and array.ndim == 1:
+        return pd.DataFrame(array)
     if array.ndim != 2:
-        raise GenmodelError("a table is a file's path, a DataFrame, a mapping of columns or a 2-D array")
-    require_width(array.shape[1], "the table")
-    return Grid([f"x{j}" for j in range(array.shape[1])], array.T, len(array))
+        raise GenmodelError(
+            "a table is a file's path, a DataFrame, an Arrow or Polars table, a mapping of columns, "
+            "a list of records or a 2-D array"
+        )
+    names = [f"x{j}" for j in range(array.shape[1])]
+    return pd.DataFrame(array, columns=names, dtype=object if array.dtype.kind == "O" else None, copy=False)

@@ -1,21 +1,24 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from genmodel.errors import GenmodelError, listed, quoted
-from genmodel.table import layout
+from genmodel.table import layout, text
 from genmodel.table.grid import Grid, require_width
 from genmodel.table.options import ReadOptions
 
 
-def read_sheet(path: Path, source: str, options: ReadOptions, notes: list[str]) -> Grid:
+def read_sheet(path: Path, source: str, options: ReadOptions, notes: list[str], *, every_row: bool = False) -> Grid:
     try:
         with path.open("rb") as file:
             merges = b"opendocument" not in file.read(100)  # that format's are not reported
@@ -33,10 +36,36 @@ def read_sheet(path: Path, source: str, options: ReadOptions, notes: list[str]) 
         if top >= start and left == right and left < len(header.names):  # a label that stands for several rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    body = zip(*rows[start:]) if rows[start:] else [()] * len(header.names)
-    columns = [_column(cells, options.decimal) for cells in body]
-    grid = Grid(header.names, columns, len(rows) - start, np.arange(start, len(rows)) + 1)
-    return next(layout.trimmed([grid], source, notes))
+    body = list(zip(*rows[start:])) or [()] * len(header.names)
+    durations = [_are_durations(cells) for cells in body]
+    columns = [
+        _column(tuple(map(_elapsed, cells)) if timed else cells, options.decimal)
+        for cells, timed in zip(body, durations)
+    ]
+    timed = frozenset(compress(header.names, durations))
+    grid = Grid(header.names, columns, len(rows) - start, np.arange(start, len(rows)) + 1, durations=timed)
+    return next(layout.trimmed([grid], source, notes, every_row=every_row))
+
+
+def as_durations(cells: pa.Array) -> pa.Array:
+    """A column of `Grid.durations`. If it has other words too, it stays text, with the durations in days."""
+    clocks = text.matches(cells, r"^(-?[0-9]+ days?, )?[0-9]+:[0-9]{2}:[0-9.]+$")
+    lengths = pd.to_timedelta(pc.if_else(clocks, cells, None).to_pandas())
+    if (clocks | text.flags(text.tidy(cells).is_null())).all():
+        return pa.array(lengths)
+    return pc.if_else(clocks, text.as_text(pa.array(lengths / pd.Timedelta(days=1))), cells)
+
+
+def _are_durations(cells: tuple[Any, ...]) -> bool:
+    kinds = set(map(type, cells))
+    return bool(kinds & {timedelta, time}) and not any(isinstance(_elapsed(cell), date) for cell in cells)
+
+
+def _elapsed(cell: Any) -> Any:
+    """A day or more in a format such as h:mm arrives as a date early in 1900."""
+    if isinstance(cell, date) and cell.year == 1900 and cell.month <= 2:
+        return (cell if isinstance(cell, datetime) else datetime.combine(cell, time())) - datetime(1899, 12, 31)
+    return cell
 
 
 def _choose(book: Any, merges: bool, source: str, name: str | None, notes: list[str]) -> Any:

@@ -13,9 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genmodel.table.files import replacing
-from genmodel.table.text import as_text
+from genmodel.table.text import as_text, cast, matches
 
 _SPECIAL = b',"\r\n'
+_LIVE = r"^\s*(=|[-+@].*[\pL\pN])|^\s*[-+@].*\n"
+# A signed number, amount, duration or phone number: digits and their punctuation, then at most a unit or an extension.
+_HARMLESS = (
+    r"(?i)^\s*[-+]\s*((us|r|[a-z]{3} )?\p{Sc}?\s*[(.,]?[0-9]([-0-9\pZ.,'’()/:]*[0-9).])?(e[-+]?[0-9]+)?"
+    r"\pZ*([%°\p{Sc}]?\pL{0,7}(/\pL{1,3})?|(x|ext\.?|#) ?[0-9]+|days?,? [-+]?[0-9:.]+)|inf|infinity|nan)\s*$"
+)
 
 
 @contextmanager
@@ -44,12 +50,29 @@ def rows(columns: Sequence[Any]) -> Any:
 
 
 def inert(cells: pa.Array) -> pa.Array:
-    """Text that we add, marked so that a spreadsheet does not take it for a formula."""
-    return pc.replace_substring_regex(cells, r"^([-=+@\t\r])", r"'\1")
+    """Text that a spreadsheet would run as a formula, behind the apostrophe that keeps it text."""
+    content = np.frombuffer(_bytes(cells), np.uint8)
+    if not len(content):
+        return cells
+    offsets = _offsets(cells)
+    firsts = content.take(offsets[:-1] - offsets[0], mode="clip")
+    rows = np.flatnonzero(np.isin(firsts, list(b"=+-@ \t\r\n")))
+    suspects = cells.take(rows)
+    if cast(suspects, pa.float64()) is not None:  # the usual case, and quicker to see
+        return cells
+    rows = rows[matches(suspects, _LIVE) & ~matches(suspects, _HARMLESS)]
+    if not len(rows):
+        return cells
+    live = np.zeros(len(cells), dtype=bool)
+    live[rows] = True
+    return pc.if_else(live, pc.binary_join_element_wise("'", cells, ""), cells)
 
 
 def _field(column: Any) -> pa.Array:
     cells = as_text(column)
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return cells
+    cells = inert(cells)
     content = _bytes(cells).to_pybytes()
     if not any(special in content for special in _SPECIAL):
         return cells
@@ -59,8 +82,12 @@ def _field(column: Any) -> pa.Array:
 
 def _bytes(cells: pa.Array) -> Any:
     """All the cells end to end, which is how Arrow holds them."""
-    _, offsets, content = cells.buffers()
+    content = cells.buffers()[2]
     if not len(cells) or content is None:
         return pa.py_buffer(b"")
-    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]].tolist()
+    start, end = _offsets(cells)[[0, -1]].tolist()
     return content[start:end]
+
+
+def _offsets(cells: pa.Array) -> np.ndarray:
+    return np.frombuffer(cells.buffers()[1], np.int32)[cells.offset : cells.offset + len(cells) + 1]

@@ -42,7 +42,7 @@ def rows(result):
 
 
 def test_other_cells_pass_through_unchanged(score):
-    cells = ["007", " padded ", "NA", "=1+1", "1e5", 'say "hi"', "two\r\nlines", "12345678901234567890", "é;ü", ""]
+    cells = ["007", " padded ", "NA", "-5", "1e5", 'say "hi"', "two\r\nlines", "12345678901234567890", "é;ü", ""]
     out = io.StringIO()
     csv.writer(out, delimiter=";").writerows([["note", "x", "note"], *([cell, "0,10", "1.50"] for cell in cells)])
     assert rows(score("x + 0.2", "\ufeff" + out.getvalue())) == [
@@ -65,7 +65,10 @@ def test_a_reason_is_never_a_spreadsheet_formula(score):
     model = replace(
         Model.from_formula("`=x`"), training=summarize(pd.DataFrame({"=x": [0.0]}), [Formula.parse("`=x`")])
     )
-    assert rows(score(model, "=x\n1\n", "--reasons", "1"))[1] == ["1", "1", "'=x", "1"]
+    assert rows(score(model, "=x\n1\n", "--reasons", "1")) == [
+        ["'=x", "score", "reason_1", "effect_1"],
+        ["1", "1", "'=x", "1"],
+    ]
 
 
 def test_picking_and_naming(score, model):

@@ -86,6 +86,41 @@ def test_leaks_stop_with_their_name(values, cells, how):
     assert not judged(values, keep=["tell"], tell=cells).leaks
 
 
+MOST = EVENT & (SHUFFLED % 10 < 7)
+
+
+@pytest.mark.parametrize(
+    ("values", "cells"),
+    [
+        (EVENT, 1 * MOST),
+        (EVENT, 1 - MOST),
+        (~EVENT, MOST),
+        (EVENT, AMOUNT * MOST),
+        (EVENT, np.where(MOST, "yes", "no")),
+        (EVENT, np.where(MOST, "written off", np.where(NOISE > 0, "open", "new"))),
+        (EVENT, np.where(MOST, np.where(NOISE > 0, "moved", "price"), "stayed")),
+        (EVENT, np.where(SHUFFLED % 10 == 9, np.nan, MOST)),
+        (AMOUNT * EVENT, 1 * MOST),
+    ],
+)
+def test_a_flag_that_only_events_have_stops_or_is_noted(values, cells):
+    assert f"for {MOST.sum()} of the {EVENT.sum()} " in judged(values, tell=cells).leaks["tell"]
+    few = judged(values[:200], tell=cells[:200])
+    assert not few.leaks
+    assert "'tell' may be a leak" in few.notes[0]
+
+
+def test_a_flag_stops_from_fifty_rows():
+    event = np.arange(ROWS) < 80
+    assert not judged(event, tell=np.arange(ROWS) < 49).leaks
+    assert judged(event, tell=np.arange(ROWS) < 50).leaks
+
+
+def test_flags_that_err_or_are_rare_or_rule_the_event_out_stay():
+    found = judged(EVENT, errs=MOST | (SHUFFLED < 60), rare=EVENT & (SHUFFLED < 600), fixed=~EVENT & (SHUFFLED < 1400))
+    assert (found.leaks, found.notes) == ({}, [])
+
+
 def test_laws_and_tiny_tables_are_not_leaks():
     count, x = SHUFFLED % 4, np.arange(100.0, 300)
     for found in (
@@ -109,7 +144,7 @@ def test_no_public_table_loses_a_column(shared):
         table = read(path)
         y = target(table, "target")
         found = screen(table.frame.drop(columns="target"), y.values, binary=y.binary)
-        assert (path.name, found.left_out, found.leaks, table.notes) == (path.name, {}, {}, [])
+        assert (path.name, found.left_out, found.leaks, table.notes + found.notes) == (path.name, {}, {}, [])
 
 
 def test_the_gift_gives_the_response_away(shared):
