@@ -11,7 +11,7 @@ type Kind = Literal[
     "model", "report", "csv", "sql", "excel", "sas", "python", "c", "sympy", "latex", "workbook", "text", "binary"
 ]
 
-DESCRIPTIONS: frozendict[Kind, str] = frozendict(
+DESCRIPTIONS: frozendict[str, str] = frozendict(
     model="a model",
     report="an HTML page",
     csv="a table",

@@ -148,7 +148,7 @@ class Delimited:
         comments = []
         while self.odd and (last or self.odd[0][0] < end):
             line, row = self.odd.popleft()
-            cells = next(dialect.split([row], self.delimiter), [])
+            cells: list[str] = next(dialect.split([row], self.delimiter), [])
             if self.is_comment(cells, is_whole=len(cells) >= self.named and not any(cells[self.width :])):
                 comments.append(line - start)
                 cells = []

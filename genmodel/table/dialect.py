@@ -4,6 +4,7 @@ import csv
 import re
 import statistics
 from collections.abc import Sequence
+from typing import Any
 
 from genmodel.table import text
 from genmodel.table.layout import is_figure, is_word, numeric_columns
@@ -13,7 +14,7 @@ _SPACING = re.compile(r'("[^"]*")|(?<=[^\s#])\s+# .*|[ \t]{2,}|\t')
 _NUMBERING = re.compile(r"#|order|invoice|ticket|receipt|(\b|_)(id|no|nr|num|number|ref|key)(\b|_)", re.IGNORECASE)
 
 
-def split(lines: Sequence[str], delimiter: str) -> csv.Reader:
+def split(lines: Sequence[str], delimiter: str) -> Any:
     return csv.reader(map(squeezed, lines) if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True)
 
 

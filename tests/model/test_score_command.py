@@ -54,7 +54,7 @@ def test_other_cells_pass_through_unchanged(score):
 def test_a_binary_model_adds_probability_and_reasons(score, model):
     result = score(model, "income,loan amount,home,opened\n20,2000,own,02/01/2021\n", "--reasons", "2", file="-")
     header, row = rows(result)
-    assert header[4:] == ["score", "probability", "reason_1", "effect_1", "reason_2", "effect_2"]
+    assert header[4:10] == ["score", "probability", "reason_1", "effect_1", "reason_2", "effect_2"]
     expected = -1.5 + 12 - 0.25 * np.log(2)
     assert list(map(float, row[4:6])) == pytest.approx([expected, 1 / (1 + np.exp(-expected))])
     assert {row[6], row[8]} == {"income", "loan amount"}
@@ -65,17 +65,15 @@ def test_a_reason_is_never_a_spreadsheet_formula(score):
     model = replace(
         Model.from_formula("`=x`"), training=summarize(pd.DataFrame({"=x": [0.0]}), [Formula.parse("`=x`")])
     )
-    assert rows(score(model, "=x\n1\n", "--reasons", "1")) == [
-        ["'=x", "score", "reason_1", "effect_1"],
-        ["1", "1", "'=x", "1"],
-    ]
+    header, row = rows(score(model, "=x\n1\n", "--reasons", "1"))
+    assert (header[0], row) == ("'=x", ["1", "1", "'=x", "1", "'=x"])
 
 
 def test_picking_and_naming(score, model):
     content = "income,loan amount,score\n100,1000,old\n"
     assert "already has a column 'score': give another --score-name" in score(model, content, "--pick", "3").stderr
     header, row = rows(score(model, content, "--pick", "3", "--score-name", "new"))
-    assert (header[2:], row[2:4]) == (["score", "new", "new_probability"], ["old", "10"])
+    assert (header[2:5], row[2:4]) == (["score", "new", "new_probability"], ["old", "10"])
     assert rows(score(model, content, "--pick", "baseline", "--score-name", "new"))[1][3] == "-1"
 
 
@@ -85,7 +83,7 @@ def test_a_calibrated_amount_is_added(score):
 
 
 def test_a_file_of_no_rows_gives_its_header(score, model):
-    assert rows(score(model, "income,loan amount,home,opened\n"))[0][-2:] == ["score", "probability"]
+    assert rows(score(model, "income,loan amount,home,opened\n"))[0][4:6] == ["score", "probability"]
 
 
 @pytest.mark.parametrize("file", ["t.csv", "t.parquet"])
