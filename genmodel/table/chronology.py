@@ -114,8 +114,7 @@ def _series(frame: pd.DataFrame) -> Iterator[np.ndarray]:
 
 def _wanders(rows: Rows) -> bool:
     """Whether the target and the predictors drift like random walks. Sorting a table by a column does not do that."""
-    target = _persistence(rows.target)
-    if target < 0.7:
+    if not (target := _persistence(rows.target)):
         return False
     drifts = []
     for _, cells in rows.frame.iloc[:, :_MOST_COLUMNS].items():

@@ -80,7 +80,10 @@ def _by_time(rows: Rows, times: np.ndarray, seed: int) -> Split:
     late = latest(times)
     early, later = _part(rows, ~late), _part(rows, late)
     fitted, judged, notes = _apart(early, later, seed)
-    early, folds = _rankable(_part(early, fitted)), np.zeros(np.count_nonzero(judged), dtype=int)
+    early, folds = _part(early, fitted), np.zeros(np.count_nonzero(judged), dtype=int)
+    if not (len(early) and np.ptp(early.target)):
+        note = "The target does not vary in the earlier rows, so nothing could be fitted on them to judge the method."
+        return Split("training rows", rows, rows, notes=(note,))
     return Split("latest rows", rows, _part(later, judged), (early,), folds, times[late][judged], notes=notes)
 
 

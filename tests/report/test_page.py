@@ -151,7 +151,7 @@ def test_an_evolved_front_is_listed_with_figures_that_can_be_recomputed(pick):
     fitted = genmodel.fit(customers(3000), "amount", effort=0.05, n_jobs=1, pick=pick)
     front, judged = fitted.report.front, fitted.judged
     assert front["size"][front.chosen].tolist() == [fitted.formula.size]
-    for row in front[~front.chosen].itertuples():
+    for row in front[front["size"] != fitted.formula.size].itertuples():
         assert measure.gini(judged.target, fitted.model.pick(row.size).score(judged.frame)) == row.gini
     text = Page(html.page(fitted.report)).text
     assert "Gini against size" in text

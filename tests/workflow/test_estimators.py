@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -10,6 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import genmodel
 from genmodel import FormulaClassifier, FormulaRegressor, FormulaTransformer, GenmodelError, measure
+from genmodel.formula.primitives import PRIMITIVES
+from genmodel.workflow import training
+from genmodel.workflow.api import fit_job
 
 QUICK = {"effort": 0.02, "n_jobs": 1}
 
@@ -100,3 +104,43 @@ def test_a_rank_evolved_tree_gives_calibrated_probabilities(customers):
     x, y = customers
     classifier = FormulaClassifier(objective="auc", max_terms=1, **QUICK).fit(x, y)
     assert classifier.predict_proba(x)[:, 1].mean() == pytest.approx((y == "yes").mean(), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["path", "columns", "records", "arrow"])
+def test_every_kind_of_table_is_taken(customers, fitted, tmp_path, kind):
+    x, y = customers
+    x.to_parquet(tmp_path / "x.parquet")
+    source = {
+        "path": tmp_path / "x.parquet",
+        "columns": x.to_dict("list"),
+        "records": x.to_dict("records"),
+        "arrow": pyarrow.table(x),
+    }[kind]
+    assert (FormulaClassifier(**QUICK).fit(source, y).predict_proba(source) == fitted.predict_proba(x)).all()
+
+
+def test_codes_in_the_target_are_left_out_with_a_warning(customers):
+    x, y = customers
+    clean = np.arange(len(y)) % 50 > 0
+    with pytest.warns(genmodel.GenmodelWarning, match="-999 in 10 rows"):
+        classifier = FormulaClassifier(**QUICK).fit(x, np.where(clean, y == "yes", -999))
+    assert list(classifier.classes_) == [0, 1]
+    assert classifier.score(x[clean], y[clean] == "yes") > 0.85
+
+
+def test_a_primitive_of_ones_own_travels_with_the_estimator():
+    genmodel.register(genmodel.Primitive("squash", 1, lambda a: a / (1 + np.abs(a))))
+    sent = pickle.dumps(FormulaRegressor(primitives=["+", "*", "squash"]))
+    with pytest.warns(genmodel.GenmodelWarning, match="No export can spell squash"):
+        fit_job("unread.csv", "y", primitives=["+", "squash"])
+    del PRIMITIVES["squash"]  # as in a new worker
+    pickle.loads(sent)
+    assert genmodel.Formula.parse("squash(x)")({"x": [1.0]}) == [0.5]
+
+
+def test_the_style_and_the_kind_of_weight_reach_the_search(customers, monkeypatch):
+    calls, search = [], training.search
+    monkeypatch.setattr(training, "search", lambda *given: calls.append(given) or search(*given))
+    classifier = FormulaClassifier(style="free", weight_kind="count", **QUICK).fit(*customers, np.arange(500) % 3 + 1)
+    [(rows, options)] = calls
+    assert (rows.weight_kind, options.style, classifier.style_) == ("count", "free", "free")
