@@ -96,9 +96,14 @@ def _parquet(path: Path, source: str, streaming: bool) -> Iterator[Grid]:
     names = [name for name in stored if not name.startswith("__index_level_")]
     rows = file.metadata.num_rows
 
+    instants = {column.path for column in file.schema if column.physical_type == "INT96"}
+
+    def typed(name: str, cells: Any) -> Any:
+        return cells.cast(pa.timestamp("us", "UTC")) if name in instants else _decoded(cells)
+
     def fetch(position: int) -> Any:
         try:
-            return _decoded(file.read([names[position]], use_threads=False).column(names[position]))
+            return typed(names[position], file.read([names[position]], use_threads=False).column(names[position]))
         except (OSError, pa.ArrowException) as error:
             raise _unreadable(source, error) from None
 
@@ -108,7 +113,7 @@ def _parquet(path: Path, source: str, streaming: bool) -> Iterator[Grid]:
     start = 1
     for batch in file.iter_batches(RUN_CELLS // len(names) + 1, use_threads=False):
         columns = [
-            _decoded(cells) for name, cells in zip(stored, batch.columns) if not name.startswith("__index_level_")
+            typed(name, cells) for name, cells in zip(stored, batch.columns) if not name.startswith("__index_level_")
         ]
         yield Grid(names, columns, len(batch), np.arange(start, start + len(batch)))
         start += len(batch)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from genmodel.errors import GenmodelError, listed, quoted
-from genmodel.table import layout, text
+from genmodel.table import durations, layout, text
 from genmodel.table.grid import Grid, require_width
 from genmodel.table.options import ReadOptions
 
@@ -37,19 +37,19 @@ def read_sheet(path: Path, source: str, options: ReadOptions, notes: list[str], 
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
     body = list(zip(*rows[start:])) or [()] * len(header.names)
-    durations = [_are_durations(cells) for cells in body]
+    are_timed = [_are_durations(cells) for cells in body]
     columns = [
         _column(tuple(map(_elapsed, cells)) if timed else cells, options.decimal)
-        for cells, timed in zip(body, durations)
+        for cells, timed in zip(body, are_timed)
     ]
-    timed = frozenset(compress(header.names, durations))
+    timed = frozenset(compress(header.names, are_timed))
     grid = Grid(header.names, columns, len(rows) - start, np.arange(start, len(rows)) + 1, durations=timed)
     return next(layout.trimmed([grid], source, notes, every_row=every_row))
 
 
 def as_durations(cells: pa.Array) -> pa.Array:
     """A column of `Grid.durations`. If it has other words too, it stays text, with the durations in days."""
-    clocks = text.matches(cells, r"^(-?[0-9]+ days?, )?[0-9]+:[0-9]{2}:[0-9.]+$")
+    clocks = durations.readable(cells)
     lengths = pd.to_timedelta(pc.if_else(clocks, cells, None).to_pandas())
     if (clocks | text.flags(text.tidy(cells).is_null())).all():
         return pa.array(lengths)

@@ -49,8 +49,10 @@ def rows(columns: Sequence[Any]) -> Any:
     return _bytes(pc.binary_join_element_wise(*cells, ",", null_handling="replace"))
 
 
-def inert(cells: pa.Array) -> pa.Array:
+def inert(cells: pa.Array | pa.Scalar) -> Any:
     """Text that a spreadsheet would run as a formula, behind the apostrophe that keeps it text."""
+    if isinstance(cells, pa.Scalar):
+        return inert(pa.repeat(cells, 1))[0]
     content = np.frombuffer(_bytes(cells), np.uint8)
     if not len(content):
         return cells

@@ -118,6 +118,7 @@ def test_parquet_as_spark_and_impala_write_it(tmp_path):
     pq.write_table(table, path := tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     whole = read(path)
     [(_, streamed)] = stream(path, whole.columns, ReadOptions(), [])
+    assert whole.columns["ends"].notation == "zoned"
     for frame in (whole.frame, streamed):
         assert (frame["ends"].tolist(), frame["plan"].tolist()) == (ends, ["gold", "süß"])
 
