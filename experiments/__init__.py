@@ -1,1 +1,1 @@
-"""The benchmarks and the published studies. Run them from the checkout, as `python -m experiments.NAME`."""
+"""The benchmarks and the published studies. Run them from the checkout, as `python -m experiments.FOLDER.NAME`."""

@@ -58,7 +58,10 @@ def experiment(
                 state = f"failed: {row['error']}" if finished.scores is None else f"{row['seconds']:.2f} s"
                 say(f"[{count}/{len(todo)}] {run.data}, {run.setting}, seed {run.seed}: {state}")
     if not done:
-        raise GenmodelError(f"{out} holds no run of this plan, with today's data and code")
+        raise GenmodelError(
+            f"{out} holds no run of this plan, with today's data and code. "
+            "Any earlier reports there are unchanged; leave out --stored-only to do the runs"
+        )
     results = collect(checked, [(run, done[run.key]) for run in runs if run.key in done], store)
     require_replaceable(folder, checked.files)  # again, as the runs may have taken hours
     results.write()

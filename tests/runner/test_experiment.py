@@ -197,7 +197,7 @@ def test_groups_stay_whole_and_weights_count(tmp_path):
 
 def test_a_method_and_its_saved_model_get_the_data_sections_reading_and_weights(tmp_path):
     def seen(trial):
-        return Fitted(lambda frame: frame["b"], columns={"kind": trial.weight_kind, "codes": trial.codes["a"]})
+        return Fitted(lambda frame: frame["c"], columns={"kind": trial.weight_kind, "codes": trial.codes["a"]})
 
     frame = table(200).frame.round(2).assign(n=1 + np.arange(200) % 3)
     frame = frame.assign(y=3 * frame.a + 3 * frame.b + frame.c)
