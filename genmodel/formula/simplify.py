@@ -7,7 +7,7 @@ import numpy as np
 from genmodel.formula.clause import Clause, Clauses
 from genmodel.formula.primitives import PRIMITIVES
 from genmodel.formula.sums import summands
-from genmodel.formula.tree import CONSTANT, Node, constant, fold
+from genmodel.formula.tree import CONSTANT, Node, call, constant, fold
 
 
 def simplify_formula(tree: Node, clauses: Clauses) -> tuple[Node, dict[Node, Clause]]:
@@ -61,6 +61,42 @@ def build(op: str, *args: Node) -> Node:
     return Node(op, args)
 
 
+def tidied(tree: Node) -> Node:
+    """In the order for reading: `214 - 2 * a` for `-2 * a + 214`, `3 - a` for `1 - a + 2`.
+
+    Also `a^0.3` for `sqrt(a)^0.6`. The result is not in the form that `build` takes, whose sums end in their constant.
+    """
+
+    def tidy(node: Node, args: list[Node]) -> Node:
+        node = Node(node.op, tuple(args), node.value)
+        if node.op == "^" and args[0].op == "sqrt" and args[1].op == CONSTANT:
+            return call("^", args[0].args[0], args[1].value / 2)
+        if node.op not in ("+", "-"):
+            return node
+        rest, shift = shift_of(node)
+        parts = [_positive(*part) for part in summands(rest)]
+        sign, first = parts[0]
+        if first.op == CONSTANT:
+            total, parts = constant(sign * first.value + shift), parts[1:]
+        elif sign < 0 < shift:
+            total = constant(shift)
+        else:
+            total, parts = (
+                summands(rest)[0][1],
+                parts[1:] + [(1 if shift > 0 else -1, constant(abs(shift)))] * bool(shift),
+            )
+        for sign, part in parts:
+            total = call("+" if sign > 0 else "-", total, part)
+        return total
+
+    return fold(tree, tidy)
+
+
+def _positive(sign: int, part: Node) -> tuple[int, Node]:
+    rest, scale = (part.args[0], -1.0) if part.op == "neg" else scale_of(part)
+    return (-sign, scaled(rest, -scale)) if scale < 0 else (sign, part)
+
+
 def shift_of(tree: Node) -> tuple[Node, float]:
     """`tree` as `rest + shift`."""
     if tree.op in ("+", "-") and tree.args[1].op == CONSTANT:
@@ -107,9 +143,7 @@ def _sum(a: Node, sign: int, b: Node) -> Node:
         if part.op == CONSTANT:
             shift += way * part.value
             continue
-        rest, scale = (part.args[0], -1.0) if part.op == "neg" else scale_of(part)
-        if scale < 0:
-            part, way = scaled(rest, -scale), -way
+        way, part = _positive(way, part)
         tree = Node("+" if way > 0 else "-", (tree, part))
     return shifted(tree, shift) if math.isfinite(shift) else Node("+" if sign > 0 else "-", (a, b))
 

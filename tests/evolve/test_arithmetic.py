@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 
 from genmodel import Formula
 from genmodel.evolve import Options
-from genmodel.evolve.finish.wording import short_thresholds, tidied
+from genmodel.evolve.finish.wording import short_thresholds
 from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood, Logistic, Poisson
 from genmodel.evolve.fit.weights import Fit, gains
@@ -21,7 +21,7 @@ from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula.digits import outward, shortest
-from genmodel.formula.simplify import simplify
+from genmodel.formula.simplify import simplify, tidied
 from genmodel.table.rows import Rows
 
 RNG = np.random.default_rng(0)

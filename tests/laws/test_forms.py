@@ -10,15 +10,15 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from genmodel import Formula
-from genmodel.evolve.laws.algebra import algebra
 from genmodel.evolve.laws.candidate import Converter, Draft
 from genmodel.evolve.laws.fitting import Problem
-from genmodel.evolve.laws.form import FUNCTIONS, Columns, CompiledForm, Factor, monomial, released
+from genmodel.evolve.laws.form import Columns, CompiledForm, Factor, monomial, released
+from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Library, Screen
-from genmodel.evolve.laws.measurements import Measurements, Precision, evaluated
+from genmodel.evolve.laws.measurements import Measurements, Precision
 from genmodel.evolve.laws.snapping import snapped
-from genmodel.evolve.laws.waves import Periodogram
-from genmodel.evolve.laws.writing import Writer
+from genmodel.evolve.laws.waves import WaveFinder
+from genmodel.evolve.laws.writing import Writer, algebra_of
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.genes import tree_of
 from genmodel.formula import PRIMITIVES
@@ -27,8 +27,8 @@ from genmodel.formula.tree import column
 from genmodel.table.rows import Rows
 
 X = np.random.default_rng(0).uniform([[0.5], [0.5], [-1]], [[1.5], [1.2], [1]], (3, 200))
-COLUMNS = Columns(X)
-SPELLING = Converter(Measurements(Data(Rows(pd.DataFrame(dict(zip("abc", X))), X[0], False), 0), "abc"))
+COLUMNS, TABLE = Columns(X), pd.DataFrame(dict(zip("abc", X)))
+CONVERTER = Converter(Measurements(Data(Rows(TABLE, X[0], False), 0), "abc"))
 
 monomials = st.builds(
     lambda a, b, c, scale: monomial(np.array([a, b, c], float), scale),
@@ -67,7 +67,7 @@ def tame(compiled):
 
 
 def written(form, tolerance=1e-12):
-    return Writer([column(name) for name in "abc"], tolerance, PRIMITIVES)(algebra(form, COLUMNS))
+    return Writer([column(name) for name in "abc"], tolerance, PRIMITIVES)(algebra_of(form, COLUMNS))
 
 
 @settings(max_examples=80, suppress_health_check=list(HealthCheck))
@@ -87,27 +87,27 @@ def test_the_jacobian_is_that_of_small_steps(form):
 @given(forms)
 def test_writing_a_form_keeps_its_values(form):
     values = tame(CompiledForm(form, COLUMNS))
-    np.testing.assert_allclose(evaluated(written(form), dict(zip("abc", X))), values, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(Formula(written(form)).evaluate(TABLE), values, rtol=1e-6, atol=1e-8)
 
 
 @settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(forms)
 def test_a_candidates_genes_spell_its_form_and_read_back_as_it(form):
     values = tame(CompiledForm(form, COLUMNS))
-    genes = list(SPELLING.candidate(Draft(form)))
-    np.testing.assert_allclose(evaluated(tree_of(genes), dict(zip("abc", X))), values, rtol=1e-6, atol=1e-8)
-    read = SPELLING.form(tree_of(genes))
+    genes = list(CONVERTER.candidate(Draft(form)))
+    np.testing.assert_allclose(Formula(tree_of(genes)).evaluate(TABLE), values, rtol=1e-6, atol=1e-8)
+    read = CONVERTER.form(tree_of(genes))
     np.testing.assert_allclose(CompiledForm(read, COLUMNS).now() if read else 0, values, rtol=1e-6, atol=1e-8)
 
 
 def test_a_candidate_forgets_its_form_when_its_genes_change():
-    parent = SPELLING.candidate(Draft((monomial(np.array([2.0, -1, 0]), 3),)))
+    parent = CONVERTER.candidate(Draft((monomial(np.array([2.0, -1, 0]), 3),)))
     child = copy.deepcopy(parent)
     assert child.memory is parent.memory and pickle.loads(pickle.dumps(child)).memory.form[0].values[0] == 3
     child[child.searchSubtree(len(child) - 1)] = [gp.Terminal(4.0, False, object)]
     assert child.memory is None and parent.memory
-    assert SPELLING.form(child.tree)[0].values.tolist() == [3, 2, 4, 0]
-    assert SPELLING.form(Formula.parse("max(a, 1) * b").tree) == ()
+    assert CONVERTER.form(child.tree)[0].values.tolist() == [3, 2, 4, 0]
+    assert CONVERTER.form(Formula.parse("max(a, 1) * b").tree) == ()
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_the_screen_agrees_with_least_squares():
 
 
 def test_the_periodogram_finds_the_argument_and_its_rate():
-    peak = Periodogram(Library(COLUMNS, frozenset(FUNCTIONS))).peaks(np.cos(25 * X[0] / X[1]), 1)[0]
+    peak = WaveFinder(Library(COLUMNS, frozenset(FUNCTIONS))).peaks(np.cos(25 * X[0] / X[1]), 1)[0]
     assert peak.angle.powers.tolist() == [1, -1, 0] and peak.angle.values[0] == pytest.approx(25, rel=0.02)
 
 
@@ -151,7 +151,7 @@ def test_only_what_the_noise_allows_is_snapped(power, expected):
     assert fitted.form[0].values.tolist() == [1, expected, -1, 0]
 
 
-def test_the_grain_of_a_column():
+def test_the_precision_of_a_column():
     values, at = X[0] * 10, np.array([7.0, 12.0])
     np.testing.assert_allclose(Precision(values.round(2), 0.01)(at), [0.01, 0.01])
     np.testing.assert_allclose(Precision(np.array([float(f"{v:.4g}") for v in values]), 0.01)(at), [0.001, 0.01])

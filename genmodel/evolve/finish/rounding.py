@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from genmodel.evolve.finish.guards import cap, extended, guards
-from genmodel.evolve.finish.wording import short_thresholds, tidied, to_digits
+from genmodel.evolve.finish.wording import short_thresholds, to_digits
 from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood
 from genmodel.evolve.fit.weights import Fit
@@ -14,7 +14,7 @@ from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node, sums
 from genmodel.formula.digits import shortest
-from genmodel.formula.simplify import simplify
+from genmodel.formula.simplify import simplify, tidied
 from genmodel.formula.tree import constant
 
 

@@ -1,43 +1,11 @@
-"""The last rewrites of a tree, for its reader: fewer signs and constants, and short constants inside comparisons."""
+"""Short constants inside comparisons, for the reader."""
 
 import numpy as np
 
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Node
 from genmodel.formula.digits import shortest
-from genmodel.formula.simplify import scale_of, scaled, shift_of
-from genmodel.formula.sums import summands
-from genmodel.formula.tree import CONSTANT, call, constant, fold, walk
-
-
-def tidied(tree: Node) -> Node:
-    """`214 - 2 * a` for `-2 * a + 214`, `3 - a` for `1 - a + 2`, and `a^0.3` for `sqrt(a)^0.6`."""
-
-    def tidy(node: Node, args: list[Node]) -> Node:
-        node = Node(node.op, tuple(args), node.value)
-        if node.op == "^" and args[0].op == "sqrt" and args[1].op == CONSTANT:
-            return call("^", args[0].args[0], args[1].value / 2)
-        if node.op not in ("+", "-"):
-            return node
-        rest, shift = shift_of(node)
-        parts = [_positive(*part) for part in summands(rest)]
-        sign, first = parts[0]
-        if first.op == CONSTANT:
-            total, parts = constant(sign * first.value + shift), parts[1:]
-        elif sign < 0 < shift:
-            total = constant(shift)
-        else:
-            total, parts = summands(rest)[0][1], parts[1:] + [(int(np.sign(shift)), constant(abs(shift)))] * bool(shift)
-        for sign, part in parts:
-            total = call("+" if sign > 0 else "-", total, part)
-        return total
-
-    return fold(tree, tidy)
-
-
-def _positive(sign: int, part: Node) -> tuple[int, Node]:
-    rest, scale = (part.args[0], -1.0) if part.op == "neg" else scale_of(part)
-    return (-sign, scaled(rest, -scale)) if scale < 0 else (sign, part)
+from genmodel.formula.tree import CONSTANT, constant, fold, walk
 
 
 def short_thresholds(sample: Sample, tree: Node, loosely: bool = True) -> Node:

@@ -1,28 +1,20 @@
 """A candidate law: an individual whose tree is a whole formula, and which remembers the form that the tree spells."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from genmodel.evolve.laws.algebra import Base, Product, parsed
 from genmodel.evolve.laws.fitting import Fitted
 from genmodel.evolve.laws.form import Factor, Form, Term, monomial
+from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.measurements import Measurements
 from genmodel.evolve.space.genes import Individual
 from genmodel.formula import Node
+from genmodel.formula.algebra import Base, Product, parsed
 from genmodel.formula.tree import call, constant
-
-# The functions that are not one primitive.
-_SPELLINGS: dict[str, Callable[[Node], Node]] = {
-    "sum": lambda a: a,
-    "log": lambda a: call("log", call("abs", a)),
-    "expm1": lambda a: call("-", call("exp", a), 1),
-    "logistic": lambda a: call("+", call("exp", a), 1),
-    "2cosh": lambda a: call("+", call("exp", a), call("exp", call("neg", a))),
-}
 
 
 class Draft(NamedTuple):
@@ -86,8 +78,7 @@ class Converter:
     def _product(self, term: Term) -> Node:
         bases = list(self.columns)  # each with whether it may be negative
         for op, terms in term.factors:
-            spell = _SPELLINGS.get(op, partial(call, op))
-            bases.append((spell(self._sum(terms)), op not in ("exp", "logistic", "2cosh")))
+            bases.append((FUNCTIONS[op].spell(self._sum(terms)), not FUNCTIONS[op].positive))
         (scale, *powers), factors = term.values.tolist(), []
         for (base, signed), power, odd in zip(bases, powers, term.odd[1:].tolist()):
             if signed and power % 2 != odd:

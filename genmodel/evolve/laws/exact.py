@@ -1,13 +1,12 @@
 """Sums of terms that turn out exact, such as those with a threshold or a category, which no form can hold."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
 
 from genmodel.evolve.finish.wording import short_thresholds
-from genmodel.evolve.fit import constants
-from genmodel.evolve.laws.algebra import parsed
+from genmodel.evolve.fit import constants, least_squares
 from genmodel.evolve.laws.law import Law, formula_of, is_allowed, law_primitives
 from genmodel.evolve.laws.writing import Writer
 from genmodel.evolve.options import Options
@@ -16,11 +15,13 @@ from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.normal import plain
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node, sums
+from genmodel.formula.algebra import parsed
 from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import column, fold
 
 _ROWS = 2000
+_ROUNDS = 2  # of dropping idle terms and fitting the rest
 _EXACT = 1e-10  # of the target's spread
 
 
@@ -46,26 +47,16 @@ def exact_sum(data: Data, terms: Sequence[Node], primitives: Collection[str]) ->
     sample = Sample(data, _ROWS, np.float64)
     if sample.count < 2 * sum(1 + term.constants for term in terms) + 4:
         return None
-    for _ in range(8):  # Gauss-Newton steps on the weights and the constants together
-        weights = _solved(sample, [sample(term) for term in terms], sample.target)
-        terms = [
-            term
-            for term, weight in zip(terms, weights[1:])
-            if abs(weight) * sample(term).std() > 1e-8 * sample.target.std()
-        ]
-        values = [sample(term) for term in terms]
-        weights = _solved(sample, values, sample.target)
-        slopes = [
-            weight * row for term, weight in zip(terms, weights[1:]) for row in constants.derivatives(sample, term)
-        ]
-        if not slopes:
-            break
-        steps = iter(_solved(sample, values + slopes, sample.target)[len(weights) :].tolist())
-        terms = [_changed(term, partial(_stepped, steps)) for term in terms]
-    terms = [simplify(fold(_changed(term, _short), partial(_needed, sample))) for term in terms]
+    for _ in range(_ROUNDS):
+        terms = _contributing(sample, terms)
+        model = constants.SumModel(sample, terms)
+        start = model.parameters(_solved(sample, terms))
+        terms = model.terms_at(least_squares.minimize(model, start, 12, tolerance=1e-3).theta)
+    terms = _contributing(sample, terms)
+    terms = [simplify(fold(_shortened(term), partial(_needed, sample))) for term in terms]
     slack = _EXACT * float(sample.target.std() + 1e-3 * np.abs(sample.target).max())
     for some in (terms, [short_thresholds(sample, term) for term in terms])[::-1]:
-        weights = _solved(sample, [sample(term) for term in some], sample.target).tolist()
+        weights = _solved(sample, some).tolist()
         weighted = tuple((_short(weight), data.spelled_out(term)) for weight, term in zip(weights[1:], some))
         tree = sums.join(sums.Sum(shortest(weights[0], weights[0] - slack, weights[0] + slack), weighted))
         if _fits(data, tree, sample.rows, slack) and _fits(data, tree, slice(None), slack):
@@ -87,20 +78,21 @@ def _fits(data: Data, tree: Node, rows: np.ndarray | slice, slack: float) -> boo
     return bool(np.abs(values - data.target[rows]).max() < 100 * slack)
 
 
-def _solved(sample: Sample, rows: list[np.ndarray], target: np.ndarray) -> np.ndarray:
-    """Least squares: the intercept, then a weight for each row."""
-    design = np.nan_to_num([np.broadcast_to(row, sample.count) for row in (np.ones(1), *rows)], posinf=0, neginf=0)
+def _contributing(sample: Sample, terms: Sequence[Node]) -> list[Node]:
+    pairs = zip(terms, _solved(sample, terms)[1:])
+    return [term for term, weight in pairs if abs(weight) * sample(term).std() > 1e-8 * sample.target.std()]
+
+
+def _solved(sample: Sample, terms: Sequence[Node]) -> np.ndarray:
+    """Linear least squares: the intercept, then a weight for each term."""
+    design = np.nan_to_num(sample.stacked([1, *map(sample, terms)]), posinf=0, neginf=0)
     norms = np.abs(design).max(axis=1) + 1e-300
-    return np.linalg.lstsq(design.T / norms, target)[0] / norms
+    return np.linalg.lstsq(design.T / norms, sample.target)[0] / norms
 
 
 def _short(value: float) -> float:
     return shortest(value, value - _EXACT * abs(value), value + _EXACT * abs(value))
 
 
-def _stepped(steps: Iterator[float], value: float) -> float:
-    return value + next(steps)
-
-
-def _changed(term: Node, change: Callable[[float], float]) -> Node:
-    return constants.replaced(term, map(change, constants.tunable(term)))
+def _shortened(term: Node) -> Node:
+    return constants.replaced(term, map(_short, constants.tunable(term)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genmodel.evolve.fit.least_squares import minimize
 from genmodel.evolve.laws.form import Columns, CompiledForm, Form, walk
 from genmodel.evolve.laws.numbers import EXPONENT_COSTS, identified
 
@@ -68,34 +69,18 @@ class Problem:
         return self.count * float(FLOOR * self._unit[knee]) ** 2
 
     def fit(self, form: Form, steps: int, knee: int | None = None) -> Fitted:
+        """Without a `knee`, that which suits the form as it stands is taken."""
         compiled = CompiledForm(form, self.columns)
-        theta, damping = compiled.theta, 1e-4
-        values = compiled(theta)
-        knee = self.judged(form, values).knee if knee is None else knee
-        residual = self.residual(values, knee)
-        loss, floor = float(residual @ residual), self.floor(knee) * 1e-4
-        self.work += 60 + 5 * compiled.cost
-        for _ in range(steps if compiled.free.any() and math.isfinite(loss) else 0):
-            rows = compiled.jacobian(self.slope(values, knee))
-            gram, pull = rows @ rows.T, rows @ residual
-            ridge, before = np.diag(gram.diagonal() + 1e-200), loss
-            self.work += 20 + compiled.cost + rows.size / 500
-            for _ in range(6):
-                try:
-                    trial = compiled.moved(theta, np.linalg.solve(gram + damping * ridge, pull))
-                except np.linalg.LinAlgError:  # values that overflow
-                    break
-                tried = compiled(trial)
-                misses = self.residual(tried, knee)
-                self.work += 25 + compiled.cost
-                if (new := float(misses @ misses)) < loss:
-                    theta, values, residual, loss = trial, tried, misses, new
-                    damping = max(damping / (30 if new < before / 2 else 6), 1e-15)
-                    break
-                damping = max(damping * 12, 1e-9)
-            if loss < floor or before - loss < 0.05 * loss / self.count:
-                break
-        return self.judged(compiled.form_at(theta), values)
+        self.work += 35 + 4 * compiled.cost
+        if knee is None or not (steps and compiled.free.any()):
+            fitted = self.judged(compiled.form_at(compiled.theta), compiled.now())
+            if not (steps and compiled.free.any()):
+                return fitted
+            knee = fitted.knee
+        model = _FormModel(self, compiled, knee)
+        solution = minimize(model, compiled.theta, steps, 0.05 / self.count, 1e-4 * self.floor(knee))
+        values = model.values if solution.residual is model.last else compiled(solution.theta)
+        return self.judged(compiled.form_at(solution.theta), values)
 
     def length(self, fitted: Fitted) -> float:
         """The nats that it takes to state the form and then the target. A free number is dearer the finer it is."""
@@ -108,3 +93,24 @@ class Problem:
             for power in term.values[1:].tolist():
                 total += EXPONENT_COSTS.get(power, real + 2) + choice if power else 0
         return total
+
+
+class _FormModel:
+    """A form on a problem's rows, as a `least_squares.Model` that counts its work."""
+
+    def __init__(self, problem: Problem, compiled: CompiledForm, knee: int) -> None:
+        self.problem, self.compiled, self.knee = problem, compiled, knee
+
+    def residual(self, theta: np.ndarray) -> np.ndarray:
+        self.problem.work += 25 + self.compiled.cost
+        self.values = self.compiled(theta)
+        self.last = self.problem.residual(self.values, self.knee)
+        return self.last
+
+    def jacobian(self) -> np.ndarray:
+        rows = self.compiled.jacobian(self.problem.slope(self.values, self.knee))
+        self.problem.work += 20 + self.compiled.cost + rows.size / 500
+        return rows
+
+    def moved(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
+        return self.compiled.moved(theta, step)

@@ -9,29 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genmodel.evolve.laws.functions import FUNCTIONS, Function
+
 _STEEPEST = 20
-
-
-class Function(NamedTuple):
-    value: Callable[[Any], Any]
-    rate: Callable[[Any, Any], Any]  # the derivative of log|value|, given the argument and the value
-    primitive: str  # that writing it needs
-
-
-FUNCTIONS = {
-    "sum": Function(lambda a: a, lambda a, f: 1 / f, "+"),
-    "exp": Function(np.exp, lambda a, f: 1.0, "exp"),
-    "expm1": Function(np.expm1, lambda a, f: 1 + 1 / f, "exp"),
-    "2cosh": Function(lambda a: 2 * np.cosh(a), lambda a, f: np.tanh(a), "exp"),
-    "logistic": Function(lambda a: 1 + np.exp(a), lambda a, f: 1 - 1 / f, "exp"),
-    "log": Function(lambda a: np.log(np.abs(a)), lambda a, f: 1 / (a * f), "log"),
-    "sin": Function(np.sin, lambda a, f: np.cos(a) / f, "sin"),
-    "cos": Function(np.cos, lambda a, f: -np.sin(a) / f, "cos"),
-    "tanh": Function(np.tanh, lambda a, f: 1 / f - f, "tanh"),
-    "asin": Function(
-        lambda a: np.arcsin(np.clip(a, -1, 1)), lambda a, f: (np.abs(a) < 1) / (f * np.cos(f) + 1e-30), "asin"
-    ),
-}
 
 
 class Factor(NamedTuple):
@@ -252,7 +232,7 @@ class CompiledForm:
                 if free[j]:
                     self._centres[j] = log.sum() / len(log) if turns else 0
                     rows.append(((log - self._centres[j]) * pull)[None])
-                sensitivity = pull * (theta[j] * function.rate(argument, value))
+                sensitivity = pull / value * (theta[j] * function.slope(value, argument))
                 for site in sites:
                     self.sensitivity[site] = sensitivity
         return np.concatenate(rows)

@@ -6,7 +6,8 @@ from itertools import combinations, permutations, product
 
 import numpy as np
 
-from genmodel.evolve.laws.form import FUNCTIONS, Columns, Factor, Term, monomial, one
+from genmodel.evolve.laws.form import Columns, Factor, Term, monomial, one
+from genmodel.evolve.laws.functions import FUNCTIONS
 
 _MONOMIALS = 1500
 _WIDEST_ANGLE = 60.0  # beyond ten turns or so, a column is no angle in radians

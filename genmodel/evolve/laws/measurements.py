@@ -6,8 +6,9 @@ import numpy as np
 
 from genmodel.evolve.laws.fitting import Problem
 from genmodel.evolve.space.data import Data
-from genmodel.formula import PRIMITIVES, Node
-from genmodel.formula.tree import COLUMN, column, columns_of, fold
+from genmodel.formula import Node
+from genmodel.formula.evaluation import Program
+from genmodel.formula.tree import column, columns_of
 
 _ROWS = 20_000
 _BLOCK = 100_000
@@ -36,14 +37,14 @@ class Measurements:
         )
 
     def values(self, tree: Node, x: np.ndarray) -> np.ndarray:
-        return evaluated(tree, dict(zip(self.names, x))) + np.zeros(x.shape[1])
+        return Program([tree], {})(dict(zip(self.names, x)))[0]
 
     def satisfy(self, tree: Node, codes_too: bool = False) -> bool:
         """Whether every row of the table that has the tree's columns follows it, as far as their digits can tell.
 
         A code counts as a blank, unless `codes_too` takes it for an amount.
         """
-        data, names = self.data, columns_of(tree)
+        data, names, program = self.data, columns_of(tree), Program([tree], {})
         precisions = {name: Precision(self.x[self.names.index(name)], 0.01) for name in names}
         precision, typical, checked = Precision(self.y, 0.03), float(np.median(np.abs(self.y))), 0
         for start in range(0, data.count, _BLOCK):
@@ -51,24 +52,15 @@ class Measurements:
             cells = {
                 name: own.cells[rows].astype(float) if codes_too else own.amounts(rows) for name, own in numbers.items()
             }
-            y, values = data.target[rows], evaluated(tree, cells)
+            y, values = data.target[rows], program(cells)[0]
             slack = precision(y) + _DOUBLE * (np.abs(y) + typical)
             for name, x in cells.items():
-                slack += np.nan_to_num(np.abs(evaluated(tree, cells | {name: x + precisions[name](x)}) - values))
+                slack += np.nan_to_num(np.abs(program(cells | {name: x + precisions[name](x)})[0] - values))
             complete = np.all([np.isfinite(x) for x in (y, *cells.values())], axis=0)
             if not (np.abs(y - values) <= 0.75 * slack)[complete].all():  # rounding moves half a step
                 return False
             checked += int(complete.sum())
         return checked > 0.8 * data.count
-
-
-def evaluated(tree: Node, cells: dict[str, np.ndarray]) -> np.ndarray:
-    def combine(node: Node, args: list[np.ndarray]) -> np.ndarray:
-        if args:
-            return PRIMITIVES[node.op].function(*args)
-        return cells[node.value] if node.op == COLUMN else np.float64(node.value)
-
-    return fold(tree, combine)
 
 
 class Precision:

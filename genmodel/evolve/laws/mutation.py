@@ -9,7 +9,6 @@ import numpy as np
 
 from genmodel.evolve.laws.fitting import EXACT, Fitted
 from genmodel.evolve.laws.form import (
-    FUNCTIONS,
     CompiledForm,
     Factor,
     Form,
@@ -20,6 +19,7 @@ from genmodel.evolve.laws.form import (
     replaced,
     walk,
 )
+from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Screen, best
 from genmodel.evolve.laws.redundancy import shrunk
 from genmodel.evolve.laws.workspace import Workspace
@@ -44,7 +44,7 @@ _SHAPES = (
     Shape("sum", (None, -1, -0.5, 0.5), sign=-1, shift=1, pole=1),
     *(Shape("exp", (1,), sign) for sign in (1, -1)),
     *(Shape("expm1", (1, -1), sign) for sign in (1, -1)),
-    *(Shape("logistic", (-1,), sign, centred=True) for sign in (1, -1)),
+    *(Shape("1+exp", (-1,), sign, centred=True) for sign in (1, -1)),
     Shape("2cosh", (1, -1)),
     Shape("tanh", (1,)),
     Shape("log", (1, -1), shift=1),
@@ -82,7 +82,7 @@ class Mutator:
         problem = workspace.problem
         self.hints = np.array(hints).reshape(-1, problem.columns.width)
         self.problem, self.library = problem, workspace.library
-        self.periodogram, self.products = workspace.periodogram, workspace.products
+        self.wave_finder, self.products = workspace.wave_finder, workspace.products
         self.form, self.unit = released(parent.form), one(problem.columns.width)
         self.compiled = compiled = CompiledForm(self.form, problem.columns)
         self.values = compiled.now()
@@ -117,7 +117,7 @@ class Mutator:
         yield from self._waves()
         if len(self.form) == 1:
             yield from self.products.with_atoms(self.form[0].factors, 2)
-            yield from self.products.with_waves(self.form[0].factors, self.periodogram)
+            yield from self.products.with_waves(self.form[0].factors, self.wave_finder)
         yield from self._wrapped()
         yield from self._flipped()
 
@@ -208,8 +208,8 @@ class Mutator:
         if not {"sin", "cos"} <= self.library.ops:
             return
         problem, first = self.problem, self.form[0]
-        problem.work += self.periodogram.cost
-        for peak in self.periodogram.peaks(self.screen.residual, 2):
+        problem.work += self.wave_finder.cost
+        for peak in self.wave_finder.peaks(self.screen.residual, 2):
             if peak.share > 30 / problem.count:
                 nearest = "cos" if abs(np.cos(peak.phase)) > 0.7 else "sin"
                 phase = monomial(self.unit.powers, peak.phase, rigid=True)

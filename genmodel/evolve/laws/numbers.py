@@ -1,8 +1,7 @@
 """Simple numbers, and what each costs to name, in nats."""
 
 import math
-from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -65,9 +64,3 @@ def identified(value: float, tolerance: float = 1e-13) -> tuple[Simple, float] |
     table, names = _scales()
     matches = np.flatnonzero(np.abs(table.values - value) <= max(tolerance, 1e-13) * value)
     return (names[matches[0]], float(table.costs[matches[0]])) if len(matches) else None
-
-
-@lru_cache(1000)
-def fraction(exponent: float) -> Fraction | None:
-    simple = Fraction(exponent).limit_denominator(12)
-    return simple if abs(simple - exponent) < 1e-11 else None

@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from genmodel.evolve.laws.fitting import Problem
-from genmodel.evolve.laws.form import FUNCTIONS, CompiledForm, Factor, Form, monomial, one
+from genmodel.evolve.laws.form import CompiledForm, Factor, Form, monomial, one
+from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Library, Screen, best
-from genmodel.evolve.laws.waves import Periodogram
+from genmodel.evolve.laws.waves import WaveFinder
 
 _RATES = np.append(np.geomspace(0.2, 2.5, 70), np.linspace(0.48, 0.52, 11))  # log|sin a| swings at twice the rate of a
 _SIGNED_BASES = 8  # every way to give signs to this many is tried
@@ -66,11 +67,11 @@ class Products:
             if depth > 1:
                 yield from self.with_atoms(more, 1, depth - 1)
 
-    def with_waves(self, factors: tuple[Factor, ...], periodogram: Periodogram) -> Iterator[Form]:
+    def with_waves(self, factors: tuple[Factor, ...], wave_finder: WaveFinder) -> Iterator[Form]:
         """The periodogram names the argument. Its rate is then scanned, with a power of the argument free to enter."""
-        self.problem.work += 1.5 * periodogram.cost
+        self.problem.work += 1.5 * wave_finder.cost
         residual = self._screen(factors).residual
-        for angle in [peak.angle for peak in periodogram.peaks(residual, 2)] + periodogram.smoothest(residual, 3):
+        for angle in [peak.angle for peak in wave_finder.peaks(residual, 2)] + wave_finder.smoothest(residual, 3):
             more = factors + (() if factors else angle.factors)
             angles, screen = _RATES[:, None] * CompiledForm((angle,), self.columns).now(), self._screen(more)
             for op in sorted({"sin", "cos"} & self.library.ops):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from genmodel.evolve.laws.form import FUNCTIONS
+from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Library
 from genmodel.evolve.laws.measurements import Measurements, Precision
-from genmodel.evolve.laws.waves import Periodogram
+from genmodel.evolve.laws.waves import WaveFinder
 from genmodel.evolve.space.data import Data
 from genmodel.formula.tree import COLUMN
 
@@ -98,8 +98,8 @@ def _strengths(some: Measurements) -> np.ndarray:
 def _oscillates(some: Measurements, smooth: float) -> bool:
     """Whether one wave explains a good share of the target, and more than the `smooth` share of a polynomial."""
     problem = some.problem(300)
-    periodogram = Periodogram(Library(problem.columns, frozenset(FUNCTIONS) & {"sum"}))
-    peaks = periodogram.peaks(_scaled(np.arcsinh(problem.y / problem.typical)), 1)
+    wave_finder = WaveFinder(Library(problem.columns, frozenset(FUNCTIONS) & {"sum"}))
+    peaks = wave_finder.peaks(_scaled(np.arcsinh(problem.y / problem.typical)), 1)
     return bool(peaks) and peaks[0].share > max(0.15 + 30 / problem.count, smooth)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from genmodel.evolve.fit.least_squares import covariance
 from genmodel.evolve.laws.fitting import Fitted, Problem
 from genmodel.evolve.laws.form import CompiledForm, Form, pruned
 from genmodel.evolve.laws.numbers import EXPONENTS, nearest_scale
@@ -44,10 +45,9 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
         return
     residual = problem.residual(values, fitted.knee)
     variance = max(residual @ residual, problem.floor(fitted.knee)) / max(problem.count - len(places), 1)
-    norms = np.sqrt(np.vecdot(rows, rows)) + 1e-150
-    rows /= norms[:, None]
+    norms = np.sqrt(np.vecdot(rows, rows))
     try:
-        spread = np.linalg.inv(rows @ rows.T + 1e-13 * np.eye(len(rows))) * variance / np.outer(norms, norms)
+        spread = covariance(rows, variance)
     except np.linalg.LinAlgError:
         return
     is_scale = np.isin(places, compiled.starts)
@@ -73,9 +73,9 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
         if order[j := int(order.argmax())] == -np.inf:
             return
         if spread[j, j] > 0:
-            lean = spread[:, j] / spread[j, j]
-            step += lean * (goals[int(j)] - now[j])
-            spread -= np.outer(lean, spread[j])
+            regression = spread[:, j] / spread[j, j]
+            step += regression * (goals[int(j)] - now[j])
+            spread -= np.outer(regression, spread[j])
         waiting[j], free[places[j]], fixed[places[j]] = False, False, goals[int(j)]
         moved = compiled.moved(theta, step)
         moved[list(fixed)] = list(fixed.values())

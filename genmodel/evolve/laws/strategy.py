@@ -81,16 +81,22 @@ class LawSearch:
     def advance(self, done: float) -> bool:
         law, leader, stalls = self.law, self.verifier.leader, self.fitness.stalls
         if law and law.exact:
-            self._waited += 1
-            return law.simple or self._waited > _GRACE or done > 0.8
+            return self.is_settled(done)
         if not (leader and leader.white):
-            self.converged = done > _TRIAL and not (leader and leader.unexplained < _CLOSE)
+            self.converged = done > _TRIAL and self.verifier.least_unexplained > _CLOSE
         elif leader.unexplained < _LITTLE_NOISE and self.workspaces and stalls >= _PATIENCE:
             self.fitness.move_to(self.workspaces.pop(0))
             self._seeders_used = 0
         else:
             self.converged = stalls >= _PATIENCE * (1.5 if leader.unexplained < _LITTLE_NOISE else 0.75)
         return False
+
+    def is_settled(self, done: float) -> bool:
+        """Whether an exact law ends the search now. To be asked once in each generation."""
+        if not (self.law and self.law.exact):
+            return False
+        self._waited += 1
+        return self.law.simple or self._waited > _GRACE or done > 0.8
 
     def standing(self) -> tuple[int, float]:
         """The loss is the share of the target's variance that is left."""

@@ -40,7 +40,7 @@ class SumAfterLaws(SumSearch):
         fitness, verifier = self.fitness, self.laws.verifier
         if fitness.best.loss < _NEARLY_EXACT * fitness.empty.loss and not fitness.likelihood.exponential:
             self.variation.sample.work += verifier.try_sum(fitness.best.terms)
-        return bool(verifier.law and verifier.law.exact) or super().advance(done)
+        return self.laws.is_settled(done) or super().advance(done)
 
     def best(self) -> Formula:
         return self.laws.best() if self.laws.law and self.laws.law.exact else super().best()

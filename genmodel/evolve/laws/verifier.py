@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from genmodel.evolve.finish.poles import is_regular
-from genmodel.evolve.laws.algebra import algebra
 from genmodel.evolve.laws.exact import exact_law, exact_sum
 from genmodel.evolve.laws.fitting import EXACT, FLOOR, Fitted, Problem
 from genmodel.evolve.laws.form import CompiledForm, parts, released, walk
@@ -14,7 +13,7 @@ from genmodel.evolve.laws.law import Law, is_allowed, law_primitives
 from genmodel.evolve.laws.measurements import Measurements
 from genmodel.evolve.laws.signs import neighbour_correlation
 from genmodel.evolve.laws.snapping import snapped
-from genmodel.evolve.laws.writing import Writer
+from genmodel.evolve.laws.writing import Writer, algebra_of
 from genmodel.evolve.options import Options
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.formula import Formula, Node
@@ -32,6 +31,7 @@ class Verifier:
         self.leader: Law | None = None  # the candidate that gives the shortest description of the rows
         self.law: Law | None = None  # the best that the options allow and that leaves only noise
         self.fallback: Law | None = None  # the best that they allow, for a search that is stopped early
+        self.least_unexplained = 1.0  # by any leader so far
         self._length = math.inf
         self._terms: Sequence[Node] = ()
 
@@ -61,6 +61,7 @@ class Verifier:
         coded = exact and any(clause.codes for clause in data.clauses(tree).values())
         needs_codes = coded and not self.measurements.satisfy(tree, codes_too=True)
         self.leader = Law(tree, unexplained, white, exact, simple, needs_codes)
+        self.least_unexplained = min(self.least_unexplained, unexplained)
         if exact or is_regular(Formula(tree), data):  # only exact rows are evidence of a pole between them
             self._length = length
             self._offer(self.leader)
@@ -84,7 +85,7 @@ class Verifier:
     def _written(self, fitted: Fitted, white: bool) -> Node:
         """With the fewest digits that cost no accuracy. A form that is still on its way is written as it stands."""
         problem, leaves = self.problem, self.measurements.leaves
-        terms = algebra(fitted.form, problem.columns)
+        terms = algebra_of(fitted.form, problem.columns)
         for tolerance in (own for own in _TOLERANCES if white and own <= 1e5 * fitted.error):
             tree = Writer(leaves, tolerance, self.primitives)(terms)
             problem.work += tree.size * (100 + problem.count / 200)

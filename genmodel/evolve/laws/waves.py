@@ -6,10 +6,11 @@ import numpy as np
 
 from genmodel.evolve.laws.form import Term, monomial
 from genmodel.evolve.laws.library import Library, best
+from genmodel.evolve.propose.periodogram import Periodogram
 
 _BINS = 96
 _PADDED = 512
-_LOWEST = 3  # of the padded frequencies: a good half of a turn
+_FEWEST_CYCLES = 0.6
 
 
 class Peak(NamedTuple):
@@ -18,7 +19,7 @@ class Peak(NamedTuple):
     share: float  # of the residual's variance
 
 
-class Periodogram:
+class WaveFinder:
     """The arguments are the small monomials, and each difference of columns times or over a column."""
 
     def __init__(self, library: Library) -> None:
@@ -31,17 +32,8 @@ class Periodogram:
         values = library.monomials[[m for m, _ in self.parts]]
         values[len(plain) :] *= library.atom_values[[gap for _, gap in pairs]]
         ends = np.sort(values, axis=1)[:, [values.shape[1] // 50, -1 - values.shape[1] // 16]]
-        self.low, self.step = ends[:, 0], (ends[:, 1] - ends[:, 0]) / _BINS + 1e-300
-        bins = np.nan_to_num(np.floor((values - self.low[:, None]) / self.step[:, None])).clip(-1, _BINS) + 1
-        self.bins = (bins.astype(np.intp) + (_BINS + 2) * np.arange(len(values))[:, None]).ravel()
-        self.cost = self.bins.size / 250 + 4 * len(values)
-
-    def _sums(self, residual: np.ndarray) -> np.ndarray:
-        """Of the residual, scaled to unit length, in each bin of each argument."""
-        rows = len(self.parts)
-        residual = np.clip(residual - residual.mean(), -3 * residual.std(), 3 * residual.std())
-        residual = np.tile(residual / np.linalg.norm(residual), rows)
-        return np.bincount(self.bins, residual, rows * (_BINS + 2)).reshape(rows, -1)[:, 1:-1]
+        self.periodogram = Periodogram(values, ends[:, 0], ends[:, 1], _BINS)
+        self.cost = values.size / 250 + 4 * len(values)
 
     def _angle(self, i: int, rate: float) -> Term:
         m, gap = self.parts[i]
@@ -49,19 +41,18 @@ class Periodogram:
         return angle if gap < 0 else angle.times(self.library.atoms[gap], free=False)
 
     def peaks(self, residual: np.ndarray, count: int) -> list[Peak]:
-        spectrum = np.fft.rfft(self._sums(residual).astype(np.float32), _PADDED)[:, _LOWEST:]
-        power = np.nan_to_num(spectrum.real**2 + spectrum.imag**2) * 2 / len(residual)
-        found = []
-        for i in best(power.max(axis=1), count):
-            k = int(power[i].argmax())
-            rate = 2 * np.pi * (k + _LOWEST) / _PADDED / self.step[i]
-            phase = float(np.angle(spectrum[i, k])) - rate * (self.low[i] + self.step[i] / 2)
-            found.append(Peak(self._angle(i, rate), (phase + np.pi) % (2 * np.pi) - np.pi, float(power[i, k])))
-        return found
+        rates, phases, shares = self.periodogram.peaks(_normalised(residual), _PADDED, _FEWEST_CYCLES)
+        return [Peak(self._angle(i, rates[i]), float(phases[i]), float(shares[i])) for i in best(shares, count)]
 
     def smoothest(self, residual: np.ndarray, count: int) -> list[Term]:
         """The arguments whose bins explain most of the residual, whatever its shape; each scaled to one turn."""
-        counts = np.bincount(self.bins, minlength=len(self.parts) * (_BINS + 2)).reshape(len(self.parts), -1)[:, 1:-1]
-        sums, counts = (one.reshape(len(one), -1, 4).sum(axis=2) for one in (self._sums(residual), counts))
+        fine = map(self.periodogram.sums, (_normalised(residual), np.ones(len(residual))))
+        sums, counts = (one.reshape(len(one), -1, 4).sum(axis=2) for one in fine)
         explained = np.nan_to_num((sums**2 / (counts + 1)).sum(axis=1))
-        return [self._angle(i, 2 * np.pi / _BINS / self.step[i]) for i in best(explained, count)]
+        return [self._angle(i, 2 * np.pi / _BINS / self.periodogram.width[i]) for i in best(explained, count)]
+
+
+def _normalised(residual: np.ndarray) -> np.ndarray:
+    """Centred, with its outliers clipped, and of length 1."""
+    residual = np.clip(residual - residual.mean(), -3 * residual.std(), 3 * residual.std())
+    return residual / np.linalg.norm(residual)

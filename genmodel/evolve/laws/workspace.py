@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any
 
 from genmodel.evolve.laws.candidate import Converter
-from genmodel.evolve.laws.form import FUNCTIONS
+from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Library
 from genmodel.evolve.laws.measurements import Measurements
 from genmodel.evolve.laws.products import Products
-from genmodel.evolve.laws.waves import Periodogram
+from genmodel.evolve.laws.waves import WaveFinder
 
 
 class Workspace:
@@ -29,5 +29,5 @@ class Workspace:
         return Products(self.problem, self.library)
 
     @cached_property
-    def periodogram(self) -> Periodogram:
-        return Periodogram(self.library)
+    def wave_finder(self) -> WaveFinder:
+        return WaveFinder(self.library)

@@ -1,18 +1,53 @@
-"""From algebra to the tree that a physicist would write: one fraction bar, one root, simple numbers and pi."""
+"""From a form, by way of algebra, to the tree that a physicist would write: one fraction bar, one root, and pi."""
 
 import math
 from collections.abc import Collection, Sequence
 from functools import reduce
-from itertools import product
 
-from genmodel.evolve.laws.algebra import Base, Product, Shortener, Sum
-from genmodel.evolve.laws.numbers import fraction, identified
-from genmodel.formula import Node
+import numpy as np
+
+from genmodel.evolve.laws.form import Columns, CompiledForm, Form
+from genmodel.evolve.laws.functions import FUNCTIONS
+from genmodel.evolve.laws.numbers import identified
+from genmodel.evolve.laws.shortening import Shortener
+from genmodel.formula import PRIMITIVES, Node
+from genmodel.formula.algebra import Base, Product, Sum, as_leaf, fraction, parsed, product, scaled, single, total
 from genmodel.formula.digits import shortest
 from genmodel.formula.tree import CONSTANT, call, constant, walk
 
 _PI = constant(math.pi)
 Sides = tuple[list[Node], list[Node]]  # the factors above the bar, and those below
+
+
+def algebra_of(form: Form, columns: Columns) -> Sum:
+    """A base that is negative on some rows gets the sign or the `abs` that its parity asks for."""
+    compiled = CompiledForm(form, columns)
+    compiled.now()
+
+    def convert(site: int) -> Product:
+        term = compiled.terms[site]
+        bases = [(Base("column", (), i, not columns.signed[i]), x) for i, x in enumerate(columns.x)]
+        for (op, _), (_, sites), (argument, value, _) in zip(term.factors, compiled.links[site], compiled.inner[site]):
+            inner = tuple(map(convert, sites))
+            if op == "log" and (argument < 0).any():
+                inner = scaled(inner, -1) if (argument < 0).all() else (single(Base("abs", inner)),)
+            composite = op not in PRIMITIVES
+            base = Base("sum", parsed(FUNCTIONS[op].spell(as_leaf(inner)), [])) if composite else Base(op, inner)
+            bases.append((base, value))
+        scale, powers = float(term.values[0]), []
+        for (base, values), power, odd in zip(bases, term.values[1:].tolist(), term.odd[1:].tolist()):
+            if power > 0 and np.isin(values, (0, 1)).all():  # every power of a flag is the flag
+                powers.append((base, 1.0))
+            elif not power or (values >= 0).all() or power % 2 == odd:
+                powers.append((base, power))
+            elif (values <= 0).all():
+                scale *= -1 if odd else 1
+                powers.append((Base("sum", (Product(((base, 1),), -1),)), power))
+            else:
+                powers += [(base, float(odd)), (Base("abs", (single(base),)), power - odd)]
+        return product(scale, powers)
+
+    return total(map(convert, compiled.roots))
 
 
 class Writer:
@@ -124,7 +159,7 @@ class Writer:
                 sides[pi < 0].append(self._power(_PI, abs(pi)))
             return (nothing, sides) if root else (sides, nothing)
         if _digits(short) > 6 and {"log", "/"} <= set(self.primitives):  # half-lives, and logarithms to base 2 or 10
-            for base, side in product((2, 10), (0, 1)):
+            for base, side in ((2, 0), (2, 1), (10, 0), (10, 1)):
                 rest = self._short(size * math.log(base) ** (1 if side else -1))
                 if _digits(rest) < _digits(short) - 5:
                     sides = ([] if rest == 1 else [constant(rest)], [])

@@ -1,6 +1,6 @@
 """Mutation in bulk: many small edits of one term, each tried at all its nodes at once, its constants moved to suit.
 
-An edit changes the sum by about its node's lever times the change in that node. That needs no new tree, so an edit
+An edit changes the sum by about the change in its node times the sum's derivative there. That needs no new tree, so it
 costs a tenth of what judging a child does, and only the most promising become children.
 """
 
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genmodel.evolve.fit.constants import Place, moved, places
+from genmodel.evolve.fit.least_squares import damped
 from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.propose.variation import Variation, graft
 from genmodel.formula import PRIMITIVES, Node
@@ -29,7 +30,7 @@ class _Edit(NamedTuple):
     `b` is the old node, `k` a value that it takes, `s` about its spread, and `x` a column.
     """
 
-    odds: int
+    frequency: int
     nodes: int
     op: str
     shape: Callable[..., Any]
@@ -60,14 +61,14 @@ _TABLE = (
 class _Trial(NamedTuple):
     """One edit at every place."""
 
-    cross: np.ndarray  # the change that it makes in the sum, times each row of the `_Room`
+    cross: np.ndarray  # the change that it makes in the sum, times each row of the `_Refit`
     norm: np.ndarray  # and times itself
     nodes: np.ndarray
     branch: Callable[[int, Node], Node]  # the new node, from the place's number and its old node
 
 
-class _Room:
-    """What can give way to an edit: all the weights, and the term's own constants."""
+class _Refit:
+    """One Levenberg-Marquardt step after an edit, in all the weights and the term's own constants."""
 
     def __init__(self, fit: Fit, term: int, slopes: Sequence[Any]) -> None:
         own = fit.likelihood.sample.stacked(slopes, centred=True)
@@ -75,42 +76,45 @@ class _Room:
         rows = np.vstack([fit.basis, own, fit.working]) * self.root
         gram = (rows @ rows.T).astype(float)
         damping = np.append(np.full(len(fit.basis), 1e-5), np.full(len(own), _DAMPING))
-        self.inverse = np.linalg.inv(gram[:-1, :-1] + np.diag(damping * gram.diagonal()[:-1] + 1e-30))
-        self.pull, self.against = gram[:-1, -1], np.ascontiguousarray(rows.T)
+        self.inverse = np.linalg.inv(damped(gram[:-1, :-1], damping, 1e-30))
+        self.gradient, self.against = gram[:-1, -1], np.ascontiguousarray(rows.T)
         self.fit, self.term = fit, term
 
     def products(self, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (change @ self.against).astype(float), np.vecdot(change, change).astype(float)
 
     def best_amount(self, cross: np.ndarray, norm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of a change that may be made in any amount; and whether what can give way would make it anyhow."""
+        """Of a change that may be made in any amount; and whether the refit alone would make it."""
         share = cross[:, :-1] @ self.inverse
         new = norm - np.vecdot(share, cross[:, :-1])
-        return (cross[:, -1] - share @ self.pull) / (new + _DAMPING * norm), new < 3 * _DAMPING * norm
+        return (cross[:, -1] - share @ self.gradient) / (new + _DAMPING * norm), new < 3 * _DAMPING * norm
 
     def outcomes(self, cross: np.ndarray, norm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nats that each change gains, and the steps in the term's constants that go with it."""
-        fit, left = self.fit, self.pull - cross[..., :-1]
+        fit, left = self.fit, self.gradient - cross[..., :-1]
         steps = left @ self.inverse
-        saved = 2 * cross[..., -1] - norm + np.vecdot(steps, left) - self.pull @ self.inverse @ self.pull
+        saved = 2 * cross[..., -1] - norm + np.vecdot(steps, left) - self.gradient @ self.inverse @ self.gradient
         weight = fit.weights[self.term - 1] * (1 + steps[..., self.term] / fit.beta[self.term]).clip(0.5, 2)
         return saved / (2 * fit.dispersion), steps[..., len(fit.basis) :] / weight[..., None]
 
 
 class _Trials:
-    def __init__(self, room: _Room, chosen: Sequence[Place], variation: Variation) -> None:
-        self.room, self.variation, self.sample = room, variation, variation.sample
+    def __init__(self, refit: _Refit, chosen: Sequence[Place], variation: Variation) -> None:
+        self.refit, self.variation, self.sample = refit, variation, variation.sample
         self.values = self.sample.matrix([place.node for place in chosen])
-        self.levers = self.sample.stacked([place.lever for place in chosen])
-        self.levers *= room.root * np.float32(room.fit.weights[room.term - 1])
+        self.sensitivities = self.sample.stacked([place.sensitivity for place in chosen])
+        self.sensitivities *= refit.root * np.float32(refit.fit.weights[refit.term - 1])
         stride = self.sample.count // _FEW + 1
         self.some = slice(variation.rng.randrange(stride), None, stride)
-        self.few, mass = self.values[:, self.some].astype(float), self.levers[:, self.some].astype(float) ** 2 + 1e-60
-        self.mass = mass / mass.sum(axis=1, keepdims=True)
-        self.mean = np.vecdot(self.mass, self.few)
-        self.shift, self.scale = room.products(self.levers), room.products(self.levers * self.values)
+        self.few, weights = (
+            self.values[:, self.some].astype(float),
+            self.sensitivities[:, self.some].astype(float) ** 2 + 1e-60,
+        )
+        self.weights = weights / weights.sum(axis=1, keepdims=True)
+        self.mean = np.vecdot(self.weights, self.few)
+        self.shift, self.scale = refit.products(self.sensitivities), refit.products(self.sensitivities * self.values)
         # Where another constant can take up a node's shift or scale, matching the old node costs nothing.
-        self.free_shift, self.free_scale = room.best_amount(*self.shift)[1], room.best_amount(*self.scale)[1]
+        self.free_shift, self.free_scale = refit.best_amount(*self.shift)[1], refit.best_amount(*self.scale)[1]
 
     def amounts(self) -> Iterator[_Trial]:
         """The best shift, scale and power of each node."""
@@ -121,7 +125,7 @@ class _Trials:
         if "^" in self.variation.grammar.ops:
             logs = np.log(self.values / self.mean.astype(np.float32)[:, None] + np.float32(1e-20))
             yield self._in_best_amount(
-                self.room.products(self.levers * self.values * logs),
+                self.refit.products(self.sensitivities * self.values * logs),
                 4 - 2 * self.free_scale,
                 lambda j, b, t: call("*", np.abs(self.mean[j]) ** -t, call("^", b, 1 + t)),
                 (-0.8, 1),
@@ -134,7 +138,7 @@ class _Trials:
         branch: Callable[[int, Node, float], Node],
         limits: tuple[float, float] = (-math.inf, math.inf),
     ) -> _Trial:
-        (cross, norm), amount = products, self.room.best_amount(*products)[0].clip(*limits)
+        (cross, norm), amount = products, self.refit.best_amount(*products)[0].clip(*limits)
         return _Trial(cross * amount[:, None], norm * amount**2, nodes, lambda j, b: branch(j, b, amount[j]))
 
     def shapes(self) -> Iterator[_Trial]:
@@ -146,32 +150,32 @@ class _Trials:
             return
         ordered, last = np.sort(self.few, axis=1).astype(np.float32), self.few.shape[1] - 1
         spread = (ordered[:, last * 9 // 10] - ordered[:, last // 10])[:, None]
-        for edit in rng.choices(allowed, [edit.odds for edit in allowed], k=_EDITS):
+        for edit in rng.choices(allowed, [edit.frequency for edit in allowed], k=_EDITS):
             knot = ordered[:, [int(last * (0.5 + 0.495 * math.cos(math.pi * rng.random())))]]
             yield self._shaped(edit, knot, spread * np.float32(2 ** rng.uniform(-2.5, 1)), variation.pick(columns))
 
     def _shaped(self, edit: _Edit, knot: np.ndarray, width: np.ndarray, other: Node) -> _Trial:
         change = edit.shape(_apply, self.values, knot, width, self.sample(other))
         new = change[:, self.some].astype(float)
-        old_level, new_level = self.mean * self.free_shift, np.vecdot(new, self.mass) * self.free_shift
+        old_level, new_level = self.mean * self.free_shift, np.vecdot(new, self.weights) * self.free_shift
         new -= new_level[:, None]
         rescaled = self.free_scale | (not edit.keeps_units)
-        scale = np.vecdot(new * self.mass, self.few - old_level[:, None]) / np.vecdot(new * self.mass, new)
+        scale = np.vecdot(new * self.weights, self.few - old_level[:, None]) / np.vecdot(new * self.weights, new)
         scale = np.where(rescaled, scale, 1)
         shift = old_level - scale * new_level
         change *= scale.astype(np.float32)[:, None]
         change += shift.astype(np.float32)[:, None]
         change -= self.values
-        change *= self.levers
+        change *= self.sensitivities
 
         def branch(j: int, node: Node) -> Node:
             return call("+", call("*", scale[j], edit.shape(call, node, knot[j, 0], width[j, 0], other)), shift[j])
 
-        return _Trial(*self.room.products(change), edit.nodes + 2 * (rescaled & ~self.free_scale), branch)
+        return _Trial(*self.refit.products(change), edit.nodes + 2 * (rescaled & ~self.free_scale), branch)
 
 
 def _apply(op: str, *args: Any) -> Any:
-    return np.divide(*args) if op == "/" else PRIMITIVES[op].function(*args)  # a pole had better show
+    return np.divide(*args) if op == "/" else PRIMITIVES[op].function(*args)  # unguarded, so that a pole shows
 
 
 def edited(fit: Fit, term: int, variation: Variation, node_price: float) -> list[Node]:
@@ -182,12 +186,14 @@ def edited(fit: Fit, term: int, variation: Variation, node_price: float) -> list
     chosen = variation.rng.sample(chosen, min(len(chosen), _PLACES))
     sample.work += 400 + (_EDITS + 6) * (65 + len(chosen) * sample.count * (len(fit.basis) + 35) / 22_000)
     try:
-        room = _Room(fit, term, [place.lever for place in every if place.node.op == CONSTANT])
+        refit = _Refit(fit, term, [place.sensitivity for place in every if place.node.op == CONSTANT])
     except np.linalg.LinAlgError:
         return []
-    drawn = _Trials(room, chosen, variation)
+    drawn = _Trials(refit, chosen, variation)
     trials = [*drawn.amounts(), *drawn.shapes()]
-    gain, steps = room.outcomes(np.array([trial.cross for trial in trials]), np.array([trial.norm for trial in trials]))
+    gain, steps = refit.outcomes(
+        np.array([trial.cross for trial in trials]), np.array([trial.norm for trial in trials])
+    )
     merit = np.nan_to_num(gain / (np.array([trial.nodes for trial in trials]) + node_price), posinf=0)
     picked: list[tuple[int, int]] = []
     for flat in np.argsort(-merit, axis=None, kind="stable")[: 5 * _CHILDREN].tolist():
