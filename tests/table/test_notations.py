@@ -37,7 +37,7 @@ def test_a_declaration_is_for_one_column_or_for_all():
     table = read(frame, options)
     assert table.frame.isna().sum().to_dict() == {"Age": 2, "a=b": 0, "job": 1, "y": 3}
     assert [column.codes for column in table.columns.values()] == [(), (-1, 98), (), (98,)]
-    assert read(frame, ReadOptions(blank={"job": ["refused", "x"]})).columns["job"].levels == ("-1",)
+    assert read(frame, ReadOptions(blank={"job": ["refused", -1]})).columns["job"].levels == ("x",)
 
 
 def test_a_declared_date_is_blank():
