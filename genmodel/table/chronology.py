@@ -16,6 +16,9 @@ _SAMPLE = 20_000  # rows; likeness that does not reach from one of them to the n
 _MOST_COLUMNS, _MOST_SERIES = 40, 5
 _CALENDAR = re.compile(r"(^|[\W_])(date|timestamp|epoch|year|quarter|month|week|day|period)([\W_]|$)", re.IGNORECASE)
 
+_PERIOD = re.compile(r"(1[89]|20)\d\d[-/ ]?[-/QWMH]\d\d?", re.IGNORECASE)
+_CYCLE_ENDS = (23, 24, 30, 31, 52, 53, 364, 365, 366)
+
 
 @dataclass(frozen=True, eq=False)
 class Order:
@@ -30,9 +33,11 @@ def find(rows: Rows, identifiers: pd.DataFrame, keep: Collection[str] = ()) -> O
     chosen = np.random.default_rng(0).choice(len(rows), min(_SAMPLE, len(rows)), replace=False)
     sample = rows.take(chosen)  # shuffled, so that rows of one moment are in no order
     found = []
-    for name, cells in sample.frame.items():
-        if name in keep or (cells.dtype.kind == "f" and not _CALENDAR.search(name)):
+    columns = dict(rows.frame.items()) | dict(identifiers.select_dtypes("category").items())
+    for name, whole in columns.items():
+        if name in keep or not _may_be_time(name, whole):
             continue
+        cells = whole.take(chosen)
         times = as_times(cells)
         if times is None or np.isnan(times).mean() > 0.05 or len(np.unique(times)) < MIN_MOMENTS:
             continue
@@ -43,9 +48,9 @@ def find(rows: Rows, identifiers: pd.DataFrame, keep: Collection[str] = ()) -> O
             found.append((rest, trend, name))
     if found:
         name = max(found)[-1]
-        whole = as_times(rows.frame[name])
-        assert whole is not None
-        return Order(whole, name)
+        times = as_times(columns[name])
+        assert times is not None
+        return Order(times, name)
     serials = [Order(cells.to_numpy(), name) for name, cells in identifiers.select_dtypes("float").items()]
     for order in (*serials, Order(np.arange(len(rows), dtype=float), None)):
         times = order.times[chosen]
@@ -77,6 +82,13 @@ def effective_rows(errors: np.ndarray, scores: np.ndarray) -> float:
     ours, theirs = _autocorrelations(errors), _autocorrelations(scores)
     lags = np.argmax(np.append((ours <= 0) | (theirs <= 0), True))
     return len(errors) / (1 + 2 * float(ours[:lags] @ theirs[:lags]))
+
+
+def _may_be_time(name: str, cells: pd.Series) -> bool:
+    """A postcode is no period, and the week of the year does not say which rows are the latest."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return any(_PERIOD.fullmatch(level) for level in cells.cat.categories[:1])
+    return cells.dtype.kind == "M" or (bool(_CALENDAR.search(name)) and cells.max() not in _CYCLE_ENDS)
 
 
 def _autocorrelations(series: np.ndarray) -> np.ndarray:
@@ -123,7 +135,8 @@ def _wanders(rows: Rows) -> bool:
         # The steps of a grid, or of a smooth curve, seldom change direction.
         rough = len(values) >= MIN_MOMENTS and np.mean(signs[1:] * signs[:-1] < 0) > 0.25
         drifts.append(_persistence(values) if rough else 0.0)
-    return bool(2 * np.count_nonzero(np.array(drifts) >= 0.7) >= len(drifts) or min(target, max(drifts)) >= 0.9)
+    most = sorted(drifts)[len(drifts) // 2]  # which half of the predictors reach
+    return most >= 0.85 or min(target, most) >= 0.7 or min(target, max(drifts)) >= 0.9
 
 
 def _persistence(values: np.ndarray) -> float:

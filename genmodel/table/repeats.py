@@ -62,7 +62,7 @@ def combinations(frame: pd.DataFrame) -> np.ndarray:
     hashes, alive = np.zeros(len(frame), np.uint64), np.arange(len(frame))
     for count, (_, cells) in enumerate(frame.items(), 1):
         own = pd.util.hash_pandas_object(cells.take(alive), index=False).to_numpy()
-        hashes[alive] = pd.util.hash_array(hashes[alive]) + own
+        hashes[alive] = pd.util.hash_array(hashes[alive] + np.uint64(count)) + own
         if count.bit_count() == 1:
             alive = alive[pd.Series(hashes[alive]).duplicated(keep=False).to_numpy()]
             if not len(alive):
@@ -137,6 +137,8 @@ def _by_key(rows: Rows, sample: Rows, keep: Collection[str]) -> Iterator[Repeats
 def _multiplied(rows: Rows, sample: Rows) -> np.ndarray | None:
     """Where rows repeat by nature too, copies show in that every distinct row occurs a multiple of so many times."""
     if combinations(sample.frame).max() > 0.75 * len(sample):
+        return None
+    if np.gcd.reduce(rows.frame.iloc[:, 0].value_counts(dropna=False).to_numpy()) == 1:  # which is quick to see
         return None
     cells = pd.factorize(combinations(rows.frame) * len(rows) + pd.factorize(rows.target)[0])[0]
     counts = np.bincount(cells)

@@ -1,5 +1,7 @@
 """Copies, the rows of one key and series in time are not judged as independent rows; ordinary tables are."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +95,12 @@ def ordinary_tables():
     age = random.integers(0, 20_000, 1000)
     born = pd.Timestamp("2005-01-01") - pd.to_timedelta(age, "D")
     yield "birthdays", linear.assign(born=born, y=linear["y"] + age / 2000)
+    week = random.integers(1, 53, 1000)
+    yield "weeks of the year", linear.assign(week=week, y=linear["y"] + 5 * (week % 13 < 3))
+    code = random.integers(0, 40, 1000)
+    yield "postcodes", linear.assign(zip=[f"0{2000 + i}" for i in code], y=linear["y"] + np.sin(code))
+    abalone = pd.read_csv(Path(__file__).parents[2] / "data" / "abalone.csv")
+    yield "batches of like animals", abalone.rename(columns={"Rings": "y"})
     yield "dates without a bearing", linear.assign(date=pd.date_range("2020-01-01", periods=1000))
 
 
