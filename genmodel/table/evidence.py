@@ -134,7 +134,7 @@ def _lack_of_fit(straight: list[np.ndarray], deviance: glm.Deviance) -> tuple[fl
     count = len(deviance.target)
     curved = [values**power for values in straight for power in range(2, min(len(np.unique(values)), 5))]
     pairs = [a * b for a, b in itertools.islice(itertools.combinations(straight, 2), _PILOT_TERMS)]
-    results = []
+    results: list[tuple[float, int]] = []
     for extra in ([], curved, pairs, curved + pairs):
         matrix = _with_intercept(straight + extra, count)
         freedom = count - int(np.linalg.matrix_rank(matrix))

@@ -92,7 +92,7 @@ class _Rows:
         point = glm.fit(free[:, ~outer], inner, glm.Ridge(1e-6))
         test = glm.Deviance(self.family, self.target[outer] / self.unit, self.weights[outer])
         carried, stopped = (test.losses(point.beta @ terms[:, outer]).sum() for terms in (free, held))
-        dispersion = 1.0 if self.data.binary else 2 * point.loss / max(np.count_nonzero(~outer) - len(free), 1)
+        dispersion = 1.0 if self.data.binary else 2 * point.loss / max(int(np.sum(~outer)) - len(free), 1)
         sure = (stopped - carried) * self.data.evidence > _SURE * dispersion
         return bool(sure and (self._is_time(name) or stopped > _LEAD * carried))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from genmodel.evolve.budget import Budget
+from genmodel.evolve.budget import Clock
 from genmodel.evolve.finish.rounding import finished, refitted
 from genmodel.evolve.fit import objectives
 from genmodel.evolve.fit.likelihood import Likelihood
@@ -22,16 +22,16 @@ _MEASURED_ROWS = 100_000
 
 
 def smaller_versions(
-    fitness: TermFitness, likelihood: Callable[[Sample], Likelihood], final: Likelihood, budget: Budget
+    fitness: TermFitness, likelihood: Callable[[Sample], Likelihood], final: Likelihood, clock: Clock
 ) -> list[Formula]:
     """As many as the clock allows. Their caps come from `final`'s rows; their weights may come from fewer."""
     grammar, versions = fitness.grammar, []
-    if not budget.overdue():
+    if not clock.overdue():
         few = (
             final if final.sample.count <= _FITTED_ROWS else likelihood(Sample(grammar.data, _FITTED_ROWS, np.float64))
         )
         for terms in _candidates(fitness):
-            if not budget.overdue():
+            if not clock.overdue():
                 versions.append(finished(refitted(fitness.best, few, grammar, terms), grammar, final.sample))
     return versions
 

@@ -6,15 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from genmodel.evolve.finish.extrapolation import extrapolating
-from genmodel.evolve.finish.poles import is_regular
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node
 from genmodel.formula.digits import outward, shortest
 from genmodel.formula.intervals import bounds
 from genmodel.formula.shapes import ANYTHING
-
-__all__ = ["cap", "extended", "guarded_law", "guards", "is_regular", "piles_up_at_zero"]
 
 _SLACK = 0.25  # a term that can pass its training range by no more than this share of it needs no cap
 
@@ -64,15 +61,16 @@ def piles_up_at_zero(target: np.ndarray) -> bool:
 
 
 def guarded_law(tree: Node, data: Data, exact: bool) -> Formula:
-    """A law, in the user's units, has no caps and no floor. An exact one takes codes as the amounts they proved to be,
-    and has fills only where the training rows had blanks."""
+    """A law, in the user's units, with no caps and no floor.
+
+    An exact one has shown that the detected codes are amounts, and has fills only where the training rows needed them.
+    """
     clauses = {}
     for leaf, clause in data.clauses(tree).items():
-        if exact and leaf.value in data.numbers:
+        if exact:
             codes = tuple(code for code in clause.codes if code in data.declared_codes.get(leaf.value, ()))
-            clause = Clause(
-                clause.origin, clause.fill if codes or data.numbers[leaf.value].blanks else None, None, codes
-            )
+            blanks = (data.numbers.get(leaf.value) or data.categories[leaf.value]).blanks
+            clause = Clause(clause.origin, clause.fill if codes or blanks else None, None, codes)
         if (clause := replace(clause, held=None)) != Clause():
             clauses[leaf] = clause
     return Formula(tree, clauses)

@@ -6,7 +6,8 @@ import numpy as np
 
 from genmodel.evolve.space.admissible import SPIKE
 from genmodel.evolve.space.data import Data
-from genmodel.formula import PRIMITIVES, Formula, Node
+from genmodel.formula import Formula, Node
+from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import COLUMN, CONSTANT, constant, fold, walk
 
 _ROWS = 2_000
@@ -25,14 +26,7 @@ def is_regular(formula: Formula, data: Data) -> bool:
     x = x[:, np.isfinite(x).all(axis=0)]
 
     def values(node: Node, points: np.ndarray) -> np.ndarray:
-        cells = dict(zip(formula.columns, points))
-
-        def combine(node: Node, args: list[np.ndarray]) -> np.ndarray:
-            if args:
-                return PRIMITIVES[node.op].function(*args)
-            return cells[node.value] if node.op == COLUMN else np.float64(node.value)
-
-        return fold(node, combine) + np.zeros(points.shape[1])
+        return Program([node], {})(dict(zip(formula.columns, points)))[0]
 
     with np.errstate(all="ignore"):
         if not np.isfinite(scores := values(tree, x)).all():

@@ -1,5 +1,6 @@
 """Some rows of the training table, and the value of any tree on them. Subtrees are cached."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,10 +10,18 @@ from genmodel.evolve.space.data import Data
 from genmodel.formula import PRIMITIVES, Node, cells
 from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER
 
-_CACHE_BYTES = 12_000_000  # for each half of the cache
+_CACHE_BYTES = 48_000_000
+_MOST_TREES = 8_000
+_MOST_SEEN = 200_000
 
 
 class Sample:
+    """Caches a subtree only when it is wanted again.
+
+    What is new in a child is seldom used twice. Left uncached, it is computed in memory that the processor has at hand,
+    and does not push out the branches that the whole population shares.
+    """
+
     def __init__(self, data: Data, count: int, dtype: type = np.float32, balanced: bool = True) -> None:
         self.data, self.dtype = data, dtype
         self.rows, self.shift = data.rows(count, balanced)
@@ -20,33 +29,46 @@ class Sample:
         self.count = len(self.target)
         self.weights = None if data.weights is None else data.weights[self.rows]
         self.work = 0.0  # see `Budget`
-        self._capacity = min(max(_CACHE_BYTES // (self.count * np.dtype(dtype).itemsize), 8), 3000)
-        self._leaves: dict[Node, np.ndarray] = {}
+        self._room = min(max(_CACHE_BYTES // (self.count * np.dtype(dtype).itemsize), 16), _MOST_TREES)
+        self._columns: dict[str, np.ndarray] = {}
         self._codes: dict[str, np.ndarray] = {}
-        # When the young half is full it becomes the old, so what is in use stays at the cost of one lookup.
-        self._young: dict[Node, Any] = {}
-        self._old: dict[Node, Any] = {}
+        # By digest, since hashing a node is a Python call. Least recently used first.
+        self._kept: OrderedDict[int, tuple[Node, Any]] = OrderedDict()
+        self._seen: set[int] = set()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {name: {} for name in ("_leaves", "_codes", "_young", "_old")}
+        return vars(self) | {"_columns": {}, "_codes": {}, "_kept": OrderedDict(), "_seen": set()}
 
-    def __call__(self, tree: Node) -> Any:
+    def values(self, tree: Node) -> Any:
         """The tree's values. Callers must not change them, and hold `np.errstate`."""
-        if tree.op == CONSTANT:
+        op, args, digest = tree.op, tree.args, tree.digest
+        if op == CONSTANT:
             return self.dtype(tree.value)
-        if tree.op == COLUMN:
-            if (value := self._leaves.get(tree)) is None:
-                value = self._leaves[tree] = (
-                    self.data.numbers[tree.value].take(self.rows).astype(self.dtype, copy=False)
-                )
+        if op == COLUMN:
+            if (value := self._columns.get(tree.value)) is None:
+                value = self.data.numbers[tree.value].take(self.rows).astype(self.dtype, copy=False)
+                self._columns[tree.value] = value
             return value
-        if (value := self._young.get(tree)) is None:
-            if (value := self._old.get(tree)) is None:
-                value = self._compute(tree)
-            if len(self._young) >= self._capacity:
-                self._young, self._old = {}, self._young
-            self._young[tree] = value
+        if (kept := self._kept.get(digest)) and (kept[0] is tree or kept[0] == tree):
+            self._kept.move_to_end(digest)
+            return kept[1]
+        if len(args) == 2 and not (op == "-" and args[0].op == COLUMN == args[1].op):
+            value = PRIMITIVES[op].function(self.values(args[0]), self.values(args[1]))
+        elif len(args) == 1:
+            value = PRIMITIVES[op].function(self.values(args[0]))
+        else:
+            value = self._compute(tree)
+        if digest in self._seen:
+            self._kept[digest] = tree, value
+            if len(self._kept) > self._room:
+                self._kept.popitem(last=False)
+        elif len(self._seen) < _MOST_SEEN:
+            self._seen.add(digest)
+        else:
+            self._seen.clear()
         return value
+
+    __call__ = values  # the recursion goes by name, which is quicker
 
     def matrix(self, trees: Sequence[Node]) -> np.ndarray:
         """A fresh array with a row for each tree."""

@@ -147,11 +147,6 @@ class Island:
             process.join()
             receiver.close()
 
-    at_sea, launch, land = running, start, collect
-
-
-Offshoot = IslandTask
-
 
 def _can_fork() -> bool:
     main = threading.current_thread() is threading.main_thread()

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from genmodel.evolve.budget import Budget
+from genmodel.evolve.budget import Clock
 from genmodel.evolve.finish.extrapolation import without_trend_caps
 from genmodel.evolve.finish.guards import guards
 from genmodel.evolve.finish.rounding import finished
@@ -19,7 +19,6 @@ from genmodel.evolve.outcome import Scale
 from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.grammar import LARGEST_TREE
-from genmodel.evolve.space.offspring_sample import OffspringSample
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
 from genmodel.formula.digits import shortest
@@ -34,7 +33,7 @@ _BLOCK_CELLS = 100_000
 class SingleTreeSearch:
     population = 200
     converged = False
-    brood = offspring = 1  # children for each member of the population
+    offspring = 1  # children for each member of the population
 
     def __init__(self, variation: Variation, options: Options, start: Node | None) -> None:
         self.variation, self.options, self.start = variation, options, start
@@ -43,7 +42,7 @@ class SingleTreeSearch:
         self.scale: Scale = "amount" if self.scaled and not data.binary else "raw"
         self.largest = min(options.node_cap - 4 * self.scaled, LARGEST_TREE)
         rows = int(_SEARCH_ROWS * max(options.effort, 1))
-        variation.sample = self.sample = OffspringSample(data, rows, balanced=options.objective in ("auc", "gini"))
+        variation.sample = self.sample = Sample(data, rows, balanced=options.objective in ("auc", "gini"))
         self.odd = objectives.is_odd(options)
         # What a node must add to the objective. A user's own has no known scale, so there size only breaks ties.
         self.node_penalty = min(0.002, 0.04 / math.sqrt(self.sample.count * data.evidence))
@@ -152,7 +151,7 @@ class SingleTreeSearch:
     def best(self) -> Formula:
         return self._finished(self._final(), self.leader[2])[1]
 
-    def results(self, budget: Budget) -> tuple[Formula, list[Formula]]:
+    def results(self, clock: Clock) -> tuple[Formula, list[Formula]]:
         """The front is measured again as it is printed, in float64."""
         final, best = self._final(), -math.inf
         trees = []
@@ -161,7 +160,7 @@ class SingleTreeSearch:
                 best = value
                 trees.append(tree)
         measured = [self._finished(final, self.leader[2])]
-        measured += [self._finished(final, tree) for tree in trees[:: len(trees) // 8 + 1] if not budget.overdue()]
+        measured += [self._finished(final, tree) for tree in trees[:: len(trees) // 8 + 1] if not clock.overdue()]
         front: list[tuple[float, Formula]] = []
         for value, formula in sorted(measured, key=lambda entry: (entry[1].size, -entry[0])):
             if not front or value > front[-1][0]:
@@ -211,6 +210,3 @@ def _turned(tree: Node) -> Node:
     if tree.op == "-":
         return Node("-", tree.args[::-1])
     return build("*", constant(-1), tree)
-
-
-FreeSearch = SingleTreeSearch

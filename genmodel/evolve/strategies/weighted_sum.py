@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from genmodel.evolve.budget import Budget
+from genmodel.evolve.budget import Clock
 from genmodel.evolve.finish import front
 from genmodel.evolve.finish.rounding import finished, refitted
 from genmodel.evolve.fit import objectives, tails
@@ -39,7 +39,7 @@ _ISLAND_ROWS = 600  # a smaller table is searched too briefly for a second islan
 
 class SumSearch:
     population = POPULATION
-    brood = offspring = OFFSPRING
+    offspring = OFFSPRING
 
     def __init__(self, variation: Variation, options: Options, start: Node | None) -> None:
         self.variation, self.options, self.data = variation, options, variation.grammar.data
@@ -184,8 +184,8 @@ class SumSearch:
         rows = min(_FINAL_ROWS, int(_ROWS_A_SECOND * (self.options.max_time or 1e3)))
         return self.likelihood(Sample(self.data, max(rows, len(self.fitness.best.eta)), np.float64))
 
-    def results(self, budget: Budget) -> tuple[Formula, list[Formula]]:
+    def results(self, clock: Clock) -> tuple[Formula, list[Formula]]:
         grammar, final = self.variation.grammar, self._final()
         best = finished(refitted(self.fitness.best, final, grammar), grammar)
-        versions = front.smaller_versions(self.fitness, self.likelihood, final, budget)
+        versions = front.smaller_versions(self.fitness, self.likelihood, final, clock)
         return front.ranked(best, versions, self.options, self.data)

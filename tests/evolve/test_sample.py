@@ -5,7 +5,7 @@ import pandas as pd
 
 from genmodel.evolve import Options
 from genmodel.evolve.propose.variation import Variation
-from genmodel.evolve.space import offspring_sample as offspring
+from genmodel.evolve.space import sample
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.grammar import Grammar
@@ -15,14 +15,16 @@ from genmodel.formula.tree import call, column
 from genmodel.table.rows import Rows
 
 
-def test_a_small_cache_gives_the_values_of_a_plain_sample(monkeypatch):
-    monkeypatch.setattr(offspring, "_MOST_TREES", 20)
+def test_a_small_cache_gives_the_values_that_none_does(monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_TREES", 20)
     rng = np.random.default_rng(0)
     opened = 1.7e9 + rng.uniform(0, 1e8, 50)
     frame = pd.DataFrame({"x": rng.normal(size=50), "opened": opened, "closed": opened + rng.uniform(0, 9, 50)})
     frame["kind"] = pd.Categorical(rng.choice(list("abc"), 50))
     data = Data(Rows(frame, rng.normal(size=50), False), 0)
-    plain, quick = Sample(data, 50), offspring.OffspringSample(data, 50, balanced=True)
+    quick = Sample(data, 50)
+    monkeypatch.setattr(sample, "_MOST_TREES", 0)
+    plain = Sample(data, 50)
     variation = Variation(Grammar(data, Options()), plain, Random(0))
     twins = [call("*", -1, column("x")), call("*", -2, column("x"))]  # Python hashes -1 and -2 alike
     trees = [*twins * 3, call("-", column("closed"), column("opened")), *data.leaves]
