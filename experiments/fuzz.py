@@ -17,12 +17,13 @@ with atheris.instrument_imports(include=["genmodel"]):
     from genmodel.table import delimited, read  # noqa: F401 (imported here to be instrumented)
 
 FIXTURES = Path(__file__).parents[1] / "tests/model/fixtures"
-MODEL = (FIXTURES / "format-1.json").read_bytes()
+MODEL = (FIXTURES / "format-2.json").read_bytes()
 ROWS = FIXTURES / "format-1.csv"
 FORMULAS = [
     str(storage.loads(MODEL).formula),
     'max(0, (x > 0.5) - x) ^ -2 / pi + (`a``b` != "c""d") - 1e-3 * int(-y)',
     "exp(a / b) where a / b: blank is 0, held to -1..2.5; score: held to 0..9",
+    "x + 2 * (x is -99) where x: blank or -99 or 98 is 1, at most 9; score: at least 0",
 ]
 TABLES = [
     ROWS.read_bytes(),
@@ -60,7 +61,7 @@ def table(data: bytes, folder: Path) -> None:
 def main(name: str, seconds: str = "60") -> None:
     target, seeds = {
         "formula": (formula, [text.encode() for text in FORMULAS]),
-        "model": (model, [MODEL]),
+        "model": (model, [MODEL, (FIXTURES / "format-1.json").read_bytes()]),
         "table": (table, TABLES),
     }[name]
     warnings.simplefilter("ignore", GenmodelWarning)

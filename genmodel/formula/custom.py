@@ -101,7 +101,7 @@ def _written_out(primitive: Primitive, args: list[Node], within: tuple[str, ...]
     if "formula" not in primitive.spellings or primitive.name in within:
         return None
 
-    def apply(op: str, below: list[Any]) -> Node | None:
+    def apply(op: str, below: list[Any]) -> Any:
         return None if None in below else _written_out(PRIMITIVES[op], below, (*within, primitive.name))
 
     tree = spelling.definition(primitive.spellings["formula"], args, constant, apply)

@@ -81,10 +81,6 @@ def footer(tree: Node, clauses: Clauses) -> list[tuple[str, str]]:
     ]
 
 
-def annotated(tree: Node, clauses: Clauses) -> tuple[Node, Clauses]:
-    return tree, clauses
-
-
 def clause_text(clause: Clause) -> str:
     parts = []
     if clause.origin is not None:

@@ -44,7 +44,11 @@ class Range:
 
     def count_outside(self, cells: Any) -> int:
         values = as_numbers(cells)
-        if len(values) == 1 and self.low <= values.item() <= self.high:  # a single row must score quickly
+        if not len(values):
+            return 0
+        # Nearly always none is, which the extremes show more quickly.
+        least, most = (values.item(),) * 2 if len(values) == 1 else (np.fmin.reduce(values), np.fmax.reduce(values))
+        if self.low <= float(least) and float(most) <= self.high:
             return 0
         return int(np.count_nonzero(self.outside(values)))
 

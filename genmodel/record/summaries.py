@@ -169,7 +169,7 @@ def _levels(cells: pd.Categorical, weights: np.ndarray | None, withheld: Collect
     return summary
 
 
-def _numbers(cells: np.ndarray, weights: np.ndarray | None, rows: np.ndarray, codes: Collection[float]) -> Summary:
+def _numbers(cells: np.ndarray, weights: np.ndarray | None, rows: np.ndarray, codes: Sequence[float]) -> Summary:
     """Codes are counted apart, each as a share of all rows: the range and the deciles are those of the other values."""
     values = as_numbers(cells)
     if cells.dtype.kind != "M":

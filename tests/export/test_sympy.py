@@ -43,6 +43,14 @@ def test_fills_caps_and_guards_are_in_unless_bare():
     assert Formula.parse("a / b where a: blank is 3, held to 0..5").to_sympy(bare=True) == a / b
 
 
+def test_codes_and_open_ranges():
+    formula = Formula.parse("a + 10 * (a is 98) where a: blank or 96 or 98 is 1, at most 13; score: at least 0")
+    frame = pd.DataFrame({"a": [np.nan, 96, 98, 50, -5]})
+    for expression in formula.to_sympy(), sympy.sympify(export(formula, "sympy"), locals=dict(NAMES)):
+        assert evaluate(expression, frame).tolist() == [1, 1, 11, 13, 0]
+        assert [float(expression.subs(a, value)) for value in (96, 98, 2)] == [1, 11, 2]
+
+
 def test_names_that_sympy_has_uses_for_are_plain_symbols():
     names = ["N", "S", "E", "I", "gamma", "lambda", "rate %", "it's"]
     formula = Formula.parse(" + ".join(f"`{name}`" for name in names))

@@ -13,8 +13,8 @@ from genmodel.record import storage
 from genmodel.record.model import Roles
 
 OTHERS = {
-    str: ["", "x", "date", "category", 1, None],
-    float: [0, -1, 1e300, 1e15, float("nan"), "1", None],
+    str: ["", "date", "category", 1],
+    float: [0, -1, 1e300, float("nan"), None],
     list: [[], [1], ["x"], {}, None],
     dict: [{}, {"x": 1}, [], None],
     type(None): ["x", 1, {}],

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import genmodel
 from genmodel import GenmodelError, Model
+from genmodel.formula import Clause
 from genmodel.record import storage, summaries
 from genmodel.table.column import Column
 
@@ -100,6 +101,17 @@ def test_nesting_has_a_limit():
     assert deep.formula({"x": 0}) == [300]
     with pytest.raises(GenmodelError, match="the limit is"):
         Model.from_formula("(" * 100_000 + "x" + " + 1)" * 100_000)
+
+
+def test_the_key_of_summaries_never_changes():
+    """Saved models hold keys, so this value must stay, whatever becomes of printing or of the fields of a clause."""
+    text = """2 * (a / d: at least 0) + (a is -9) + missing(a) + (k in ("x", "y"))
+        where a: blank or -9 is 0, held to 0..1; d: days since 2020-01-01; k: blank is "x\""""
+    formula = genmodel.Formula.parse(text)
+    assert summaries.key(formula) == "72df179e7808"
+    whole_numbers = formula.clauses | {genmodel.formula.tree.column("a"): Clause(None, 0, (0, 1), (-9,))}
+    assert summaries.key(genmodel.Formula(formula.tree, whole_numbers)) == "72df179e7808"
+    assert summaries.key(genmodel.Formula.parse(text.replace("0..1", "0..2"))) != "72df179e7808"
 
 
 def test_a_new_process_scores_without_the_heavy_libraries(fixtures):

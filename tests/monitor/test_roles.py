@@ -104,4 +104,5 @@ def test_long_tails_and_counts_are_not_taken_for_codes():
 
     models = [model_of("spend + n", month(seed, rows)) for seed, rows in enumerate([60, 200, 2000])]
     files = [month(seed, rows).drop(columns="y") for seed, rows in enumerate([60, 500, 5000] * 5, 10)]
-    assert sum(genmodel.check(model, rows).verdict == "drifted" for model in models for rows in files) == 0
+    drifts = [each for model in models for rows in files for each in genmodel.check(model, rows).columns.values()]
+    assert [finding for each in drifts for finding in each.findings if not finding.startswith("PSI")] == []
