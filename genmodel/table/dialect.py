@@ -8,10 +8,14 @@ from typing import Any
 
 from genmodel.table import text
 from genmodel.table.layout import is_figure, is_word, numeric_columns
+from genmodel.table.numbers import is_number
 
 REMARK = r"^\s*#(\s|#|$)"  # a comment in any table, unlike `#1001`
 _SPACING = re.compile(r'("[^"]*")|(?<=[^\s#])\s+# .*|[ \t]{2,}|\t')
-_NUMBERING = re.compile(r"#|order|invoice|ticket|receipt|(\b|_)(id|no|nr|num|number|ref|key)(\b|_)", re.IGNORECASE)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MOMENT = re.compile(rf"([-/.\d]{{6,10}}|(\d\d? {_MONTH}|{_MONTH} \d\d?,?) \d{{2,4}})( \d+:\d.*)?")
+_ORDERS = re.compile(r"order|invoice|ticket|receipt", re.IGNORECASE)
+_NUMBERING = re.compile(r"#|(\b|_)(id|no|nr|num|number|ref|key)(\b|_)", re.IGNORECASE)
 
 
 def split(lines: Sequence[str], delimiter: str) -> Any:
@@ -60,22 +64,24 @@ def _is_spaced(lines: list[str], mark: str) -> bool:
     regular = [cells for _, cells in body if len(cells) == width]
     if width < 2 or 2 * len(regular) <= len(body) or not any(numeric := numeric_columns(regular)):
         return False
-    # One column can have spaces too: `1 234`, `12 kg`, `31 Jan 2024`.
-    is_quantity = width == 2 and not numeric[1] and len({cells[1] for cells in regular}) == 1 < len(regular)
-    if is_quantity or all(is_figure(line.strip()) or _is_worded_date(line) for line, _ in body):
+    if _is_one_value([line.strip().lower() for line, _ in body], regular):
         return False
+    is_marked = all(mark in line for line, _ in body)
     for i, (line, cells) in enumerate(rows):
         is_data = len(cells) == width and all(is_figure(cell) for cell, number in zip(cells, numeric) if number)
-        if is_data and not is_remark(line):
+        if is_data and not is_remark(line) and (mark in line or not is_marked):
             above = [each for each, _ in rows[:i] if not is_remark(each)]
             headers = [each for each, names in rows[:i] if len(names) == width]
             return bool(headers) and not any(mark in each for each in (headers[-1], *above[-1:]))
     return False
 
 
-def _is_worded_date(line: str) -> bool:
-    month = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-    return bool(re.fullmatch(rf'"?(\d\d? {month}|{month} \d\d?,?) \d{{2,4}}"?', line.strip().lower()))
+def _is_one_value(lines: list[str], regular: list[list[str]]) -> bool:
+    """Whether each line is one cell with spaces in it: `12 kg`, `31 Jan 2024` or `1 050`."""
+    lasts = {cells[-1] for cells in regular}
+    has_unit = len(regular[0]) == 2 and len(regular) > len(lasts) == 1 and is_word(min(lasts))
+    has_groups = len(regular) < len(lines) or any(last.startswith("0") for last in lasts)
+    return has_unit or all(map(_MOMENT.fullmatch, lines)) or (has_groups and all(map(is_number, lines)))
 
 
 def is_remark(cell: str) -> bool:
@@ -101,14 +107,17 @@ def without_remarks(rows: Sequence[list[str]], delimiter: str) -> list[list[str]
     first = filled[0]
     numeric = numeric_columns([kept[i] for i in filled[len(filled) // 2 :] if len(kept[i]) == len(kept[first])])
     is_data = any(numeric) and not any(is_word(cell) for cell, number in zip(kept[first], numeric) if number)
-    if is_data or not any(numeric):
-        for i in reversed(range(first)):
-            names = rows[i][1:] if delimiter == " " and rows[i] and not rows[i][0].strip("#") else rows[i]
-            is_label = all(re.match(r"[#\s]*[^\W_]", name) for name in names)
-            if len(names) == len(kept[first]) and is_label and (is_data or len(names) > 1):
-                kept[i] = names
-                break
-    if delimiter == " " and (top := next(row for row in kept if any(row))) and re.match(r"#[^\W\d]", top[0]):
+    if delimiter != " ":  # such as `# of rooms,price`
+        if is_data or (first and not any(numeric) and len(rows[first - 1]) == len(rows[first])):
+            above = next((i for i in reversed(range(first)) if any(rows[i])), first)
+            kept[above] = rows[above]
+        return kept
+    for i in reversed(range(first)) if is_data else ():  # as NumPy and gnuplot write it: `# x y`
+        names = rows[i][1:] if rows[i] and not rows[i][0].strip("#") else rows[i]
+        if len(names) == len(kept[first]) and all(re.match(r"#?[^\W_]", name) for name in names):
+            kept[i] = names
+            break
+    if re.match(r"#[^\W\d]", (top := next(row for row in kept if any(row)))[0]):
         top[0] = top[0][1:]
     return kept
 
@@ -120,7 +129,8 @@ class Comments:
         """Of the first column: its name, and its cells in the first rows that are whole."""
         cells = [cell.strip() for cell in first_cells if not is_remark(cell)]
         hashed, plain = list(filter(is_hashed, cells)), [cell for cell in cells if not is_hashed(cell)]
-        is_numbering = _NUMBERING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+        is_numbering = _ORDERS.search(words) or (delimiter != " " and _NUMBERING.search(words))
         is_numeric = sum(map(is_figure, plain)) > sum(map(is_word, plain))
         is_spaced_text = delimiter == " " and not any(cell[1].isdigit() for cell in hashed)
         self.remarks = is_numeric or delimiter == " "

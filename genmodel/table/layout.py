@@ -114,8 +114,9 @@ def _is_units(row: list[str], numeric: list[bool], below: list[list[str]]) -> bo
     if not filled or any(map(is_figure, row)):
         return False
     recurring = [any(other[j] == cell for other in below) for j, cell in filled]
-    if all(_DASHES.fullmatch(cell) for _, cell in filled):  # unless dashes are this file's blanks
-        return len(filled) == len(row) > 1 and not any(recurring)
+    if all(_DASHES.fullmatch(cell) for _, cell in filled):
+        lacks_cells = any(not cell and all(other[j] for other in below if any(other)) for j, cell in enumerate(row))
+        return lacks_cells or (len(filled) > 1 and not any(recurring))  # or else dashes are this file's blanks
     words = [(j, cell) for j, cell in filled if is_word(cell) and not _DASHES.fullmatch(cell)]
     if any(not numeric[j] and not _LABEL.fullmatch(cell) for j, cell in words):
         return False

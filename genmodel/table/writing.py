@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genmodel.table.files import replacing
-from genmodel.table.text import as_text, cast, matches
+from genmodel.table.text import as_text, matches
 
 _SPECIAL = b',"\r\n'
 _LIVE = r"^\s*(=|[-+@].*[\pL\pN])|^\s*[-+@].*\n"
@@ -53,15 +53,13 @@ def inert(cells: pa.Array | pa.Scalar) -> Any:
     """Text that a spreadsheet would run as a formula, behind the apostrophe that keeps it text."""
     if isinstance(cells, pa.Scalar):
         return inert(pa.repeat(cells, 1))[0]
-    content = np.frombuffer(_bytes(cells), np.uint8)
-    if not len(content):
+    content = _bytes(cells).to_pybytes()
+    if not content.translate(None, b"0123456789.,-"):  # plain numbers or dates, as most columns are
         return cells
     offsets = _offsets(cells)
-    firsts = content.take(offsets[:-1] - offsets[0], mode="clip")
+    firsts = np.frombuffer(content, np.uint8).take(offsets[:-1] - offsets[0], mode="clip")
     rows = np.flatnonzero(np.isin(firsts, list(b"=+-@ \t\r\n")))
     suspects = cells.take(rows)
-    if cast(suspects, pa.float64()) is not None:  # the usual case, and quicker to see
-        return cells
     rows = rows[matches(suspects, _LIVE) & ~matches(suspects, _HARMLESS)]
     if not len(rows):
         return cells

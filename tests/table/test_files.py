@@ -83,6 +83,7 @@ SAME = {
     "sep line": "sep=;\n" + written(delimiter=";"),
     "group names": "Who,Money,,When,\n" + written(),
     "row of units": with_line(2, ",EUR,%,,"),
+    "dashes for units": with_line(2, ",-,-,,"),
     "empty rows": "\n" + with_line(9, ",,,,\n\n   ") + "\n,,,,\n",
     "empty columns": written([["", *row[:2], "", *row[2:]] for row in ROWS], ["", *HEADER[:2], "", *HEADER[2:]]),
     "trailing separators": written().replace("\n", ",\n"),
