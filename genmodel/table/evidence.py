@@ -19,6 +19,7 @@ from genmodel.table.rows import Rows
 
 _PILOT_ROWS = 5_000
 _PILOT_TERMS = 150
+_CLEAR = 2.0  # nats
 _COMPARED_COLUMNS = 10  # that show how alike the rows of a group are
 
 
@@ -29,6 +30,7 @@ class Evidence:
     weights: np.ndarray | None = None  # for a likelihood, in any unit
     shift: float = 0.0  # in the log-odds, by which `weights` differ from the rows' own
     log_weights: np.ndarray | None = None  # for the target's logarithm, if the rows' own state its whole variance
+    rates: bool = False  # the weights are exposures: a Poisson model suits the target better than least squares
     people: np.ndarray | None = None  # of a count: the independent observations in each row
     copies: np.ndarray | None = None  # in a group: the rows that leave with each one when it is left out
 
@@ -84,10 +86,13 @@ def _of_weights(rows: Rows, weights: np.ndarray, predictors: Predictors) -> Evid
     power = 1.0 if rows.weight_kind == "count" else _variance_power(matrix, target, relative)
     if not power:
         return Evidence("relative", _worth(weights, 0), weights)
-    stated = power == 1 and rows.target.min() > 0 and rows.weight_kind != "count"
-    stated = stated and _is_stated(matrix, target, relative)
-    for_log = (np.sqrt(weights / weights.mean()) * rows.target / rows.target.max()) ** 2 if stated else None
-    return Evidence("precision", _worth(weights, power), weights, log_weights=for_log)
+    found = Evidence("precision", _worth(weights, power), weights)
+    if power < 1 or rows.target.min() < 0:
+        return found
+    linear, poisson, logarithmic = _misfits(matrix, target, relative)
+    if logarithmic < poisson - _CLEAR / len(some) and rows.target.min() > 0 and rows.weight_kind != "count":
+        return replace(found, log_weights=(np.sqrt(weights / weights.mean()) * rows.target / rows.target.max()) ** 2)
+    return replace(found, rates=poisson < linear)
 
 
 def _worth(weights: np.ndarray, power: float) -> float:
@@ -159,17 +164,23 @@ def _variance_power(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray)
     return 0.0 if not power > 2 * error else 1.0 if power + max(2 * error, 0.3) > 1 else float(power)
 
 
-def _is_stated(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> bool:
-    """Whether, under a log link, a variance of `1 / weight` suits the rows better than Poisson's `mean / weight`."""
+def _misfits(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
+    """The normal negative log-likelihoods, a row, of three pilot models of a target that is never negative.
+
+    They are least squares; Poisson, whose variance is `mean / weight`; and a log link with a variance of `1 / weight`.
+    """
+
+    def fitted(family: glm.Family, response: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        return glm.fit(matrix, glm.Deviance(family, response, prior), glm.Ridge(1e-3)).eta
 
     def misfit(mean: np.ndarray, variance: np.ndarray) -> float:
-        return float(np.log(np.mean((target - mean) ** 2 / variance)) + np.log(variance).mean())
+        return float(np.log(np.mean((target - mean) ** 2 / variance)) + np.log(variance).mean()) / 2
 
     target = target / np.average(target, weights=weights)
-    poisson = glm.Deviance(glm.POISSON, target, weights)
-    normal = glm.Deviance(glm.NORMAL, np.log(target), weights * target**2)
-    usual, other = (np.exp(glm.fit(matrix, loss, glm.Ridge(1e-3)).eta) for loss in (poisson, normal))
-    return misfit(other, 1 / weights) < misfit(usual, usual / weights)
+    rates, logarithmic = np.exp(fitted(glm.POISSON, target, weights)), math.inf
+    if target.min() > 0:
+        logarithmic = misfit(np.exp(fitted(glm.NORMAL, np.log(target), weights * target**2)), 1 / weights)
+    return misfit(fitted(glm.NORMAL, target, weights), 1 / weights), misfit(rates, rates / weights), logarithmic
 
 
 def _main_effects(predictors: Predictors, rows: np.ndarray) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from genmodel.baselines import linear
 from genmodel.baselines.boosted import Boosted
 from genmodel.baselines.design import Design
 from genmodel.evolve import Options, search
-from genmodel.evolve.fit.likelihood import Likelihood, suited
+from genmodel.evolve.fit.likelihood import Likelihood, Poisson, suited
 from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.sample import Sample
@@ -71,6 +71,14 @@ def test_inverse_variances_make_every_row_count():
     frame, weights = pd.DataFrame({"x": rng.normal(size=60)}), rng.lognormal(0, 2, 60)
     found = evidence(Rows(frame, frame.x.to_numpy() + rng.normal(size=60) / np.sqrt(weights), False, weights))
     assert (found.kind, found.worth) == ("precision", pytest.approx(1))
+
+
+def test_rates_with_their_exposures_get_a_log_link():
+    rng = np.random.default_rng(10)
+    frame, exposure = pd.DataFrame({"x": rng.uniform(-1, 1, 200)}), rng.lognormal(6, 1.5, 200)
+    rates = rng.poisson(exposure * np.exp(0.6 * frame.x - 2)) / exposure
+    assert suited(Data(Rows(frame, rates, False, exposure), 0)) is Poisson
+    assert suited(Data(Rows(frame, rates, False), 0)) is Likelihood
 
 
 def test_a_steep_curve_is_fitted_to_its_relative_errors():

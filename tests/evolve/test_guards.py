@@ -27,8 +27,8 @@ FRAME["day"] = pd.Timestamp("2023-01-01") + pd.to_timedelta(np.arange(600), "D")
 A, B, NOISE = FRAME.a.to_numpy(), FRAME.b.to_numpy(), RNG.normal(size=600)
 
 
-def fitted(target, *terms):
-    data = Data(Rows(FRAME, target, False), 0)
+def fitted(target, *terms, frame=FRAME):
+    data = Data(Rows(frame, target, False), 0)
     fit = Fit(Likelihood(Sample(data, 600, np.float64)), [Formula.parse(term).tree for term in terms])
     with np.errstate(all="ignore"):
         formula = finished(fit, Grammar(data, Options()))
@@ -49,6 +49,12 @@ def test_a_measured_curve_carries_on_but_not_without_bound():
 def test_an_effect_in_noisy_rows_keeps_its_caps():
     formula = fitted(A + B + NOISE, "a", "b")
     assert at(formula, a=1e9) == at(formula, a=5) > at(formula, a=4)
+
+
+def test_a_clear_effect_carries_on_from_an_even_column_but_not_from_a_tail():
+    assert at(fitted(A + 0.22 * NOISE, "a"), a=8) == pytest.approx(8, abs=0.2)
+    bell = np.random.default_rng(11).normal(size=600)
+    assert at(fitted(bell + 0.22 * NOISE, "a", frame=FRAME.assign(a=bell)), a=8) == pytest.approx(bell.max(), abs=0.2)
 
 
 def test_an_effect_that_levels_off_keeps_its_cap_on_that_side():

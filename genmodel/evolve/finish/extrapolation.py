@@ -25,6 +25,7 @@ _SURE = 3.0  # nats, which are enough for a column of times
 _UNEXPLAINED = 0.3  # of the variance: beyond it, no column can have that lead
 _MEASURED = 0.02  # of the variance, left unexplained by a measured curve
 _SIMPLE_NODES = 6
+_THIN_TAIL = 0.27  # of a column's range: outer rows that spread over more are a tail
 _WIDENINGS = (4, 2, 1, 0.5, 0.25)  # times the training range
 _MOST_RISE = 10  # times the scores' training range
 _YEARS = (1800, 2200)
@@ -83,6 +84,10 @@ class _Rows:
             return False
         edge = np.nanquantile(values, 1 - _OUTER if side else _OUTER, method="nearest").clip(distinct[1], distinct[-2])
         outer = values > edge if side else values < edge
+        # In noisy rows, a column that thins out towards its end has shown its natural range; an index ends abruptly.
+        abrupt = abs(distinct[-side] - edge) <= _THIN_TAIL * np.ptp(distinct)
+        if not (abrupt or self._is_sure(name)):
+            return False
         free = self._terms(self.cells)
         held = self._terms(self.cells | {name: np.where(outer, edge, self.cells[name])})
         for own, other in zip(free[1:], held[1:]):
@@ -99,7 +104,7 @@ class _Rows:
     def widened(self, formula: Formula, name: str, side: int) -> Formula:
         """With one end of a column's cap as far out as the formula stays finite, moderate, and on its way."""
         leaf, (low, high) = column(name), self.data.numbers[name].clause.held or (0.0, 0.0)
-        for times in _WIDENINGS:
+        for times in _WIDENINGS if self._is_sure(name) else _WIDENINGS[2:]:
             reach = times * (high - low)
             end = high + reach if side else low - reach
             # A column that has one sign keeps it, and may have a pole at 0.
@@ -147,6 +152,9 @@ class _Rows:
     def _terms(self, cells: dict[str, np.ndarray]) -> np.ndarray:
         terms: list[Node] = [term for _, term in self.total.terms]
         return self.formula.values(cells, [constant(1), *terms])
+
+    def _is_sure(self, name: str) -> bool:
+        return self.unexplained < _MEASURED or self._is_time(name)
 
     def _is_time(self, name: str) -> bool:
         number = self.data.numbers[name]

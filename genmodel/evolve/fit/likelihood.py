@@ -190,6 +190,8 @@ def suited(data: Data) -> type[Likelihood]:
         return Logistic
     if target.min() < 0 or not target.any():
         return Likelihood
+    if data.weighting.rates:
+        return Poisson
     centred = target / target.max()
     centred -= centred.mean()
     square = centred * centred
