@@ -1,14 +1,18 @@
-"""The search as named stages: prepare; laws, where the table shows signs of one; a sum or a single tree; choose."""
+"""The search as named stages: prepare; laws, where the table shows signs of one; a card, a sum or a single tree."""
 
 import gc
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from genmodel.errors import GenmodelError
+from genmodel.evolve.cards.strategy import CardSearch
 from genmodel.evolve.fit import objectives
 from genmodel.evolve.laws.front import with_law
 from genmodel.evolve.laws.signs import law_columns
@@ -21,28 +25,92 @@ from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
+from genmodel.evolve.strategies.brief_sum import BriefSumSearch
 from genmodel.evolve.strategies.single_tree import SingleTreeSearch
 from genmodel.evolve.strategies.weighted_sum import SumSearch
+from genmodel.evolve.styles import Comparison, trial_of
 from genmodel.formula import Formula
+from genmodel.formula.lines import style_of
 from genmodel.table.rows import Rows
 
+_SHORT_LAW = 20  # nodes
+_TRIAL_SECONDS = 1.0  # a shorter `max_time` leaves none to compare styles in
 _YOUNG_OBJECTS = 200_000
 _BLAS = ThreadpoolController()
 
 
+class Found(NamedTuple):
+    formula: Formula
+    front: list[Formula]
+    scale: Scale
+    is_law: bool = False
+
+
 def search(rows: Rows, options: Options | None = None, progress: Progress | None = None) -> Outcome:
     """Evolve a formula on a typed frame of predictors. Ctrl-C ends the search with the best so far."""
+    options = options or Options()
     with np.errstate(all="ignore"), _BLAS.limit(limits=1, user_api="blas"), _rare_collections():
-        run, grammar = _prepare(rows, options or Options(), progress)
+        run, grammar = _prepare(rows, options, progress)
+        if options.style in ("additive", "plain"):
+            return _outcome(run, _finished(run, _card(run, grammar, options.style)), options.style)
+        if options.free_form:
+            return _outcome(run, _finished(run, _single_tree(run, grammar)), "free")
         laws = _laws(run, grammar)
-        if laws and run.over:
-            return _outcome(run, "amount", formula := laws.best(), [formula])
-        free = _single_tree(run, grammar) if run.options.free_form else _sum(run, grammar, laws)
-        return _choose(run, free, laws)
+        if options.style == "free" or grammar.start:
+            return _outcome(run, _free(run, grammar, laws), "free")
+        return _auto(run, grammar, rows, laws)
+
+
+def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None) -> Outcome:
+    """A card, unless a law or a free formula is clearly better."""
+    free = _free(run, grammar, laws, share=0.6) if laws else None
+    if free and run.over:
+        return _outcome(run, free)
+    if not free and (run.options.max_time or _TRIAL_SECONDS) < _TRIAL_SECONDS:
+        return _outcome(run, _finished(run, _card(run, grammar, "plain")))
+    if (free and free.is_law) or not (trial := trial_of(rows, run.data)):
+        return _by_size(run, grammar, rows, free)
+
+    apart = Grammar(Data(trial.fitted, run.options.seed), run.options)
+    cards = _card(run, apart, "plain", "trial card", share=0.2)
+    formulas = {"additive": cards.additive.formula, "plain": cards.best()}
+    if not run.over:
+        formulas["free"] = run.stage(
+            "trial sum", lambda: BriefSumSearch(_variation(run, apart), run.options), 0.4
+        ).best()
+    comparison = Comparison(formulas, run.data, rows, trial)
+    style = comparison.chosen
+    if run.over:
+        found = Found(formulas[style], [formulas[style]], cards.scale)
+    elif style == "free":
+        found = free or _free(run, grammar, None, start=formulas["free"])
+    else:
+        cards = _card(run, grammar, style)
+        found, formulas["additive"] = _finished(run, cards), cards.additive.formula
+    return _compared(run, found, comparison, formulas | {style: found.formula})
+
+
+def _by_size(run: Run, grammar: Grammar, rows: Rows, free: Found | None) -> Outcome:
+    """Every style on all the rows. A law needs no rows set aside, and a small table has none to spare."""
+    cards = _card(run, grammar, "plain", share=1 if free else 0.4)
+    formulas = {"additive": cards.additive.formula, "plain": cards.best()}
+    if free := free or (None if run.over else _free(run, grammar, None)):
+        formulas["free"] = free.formula
+    comparison = Comparison(formulas, run.data, rows, None)
+    style = comparison.chosen
+    is_short_law = free and free.is_law and free.formula.size <= _SHORT_LAW
+    if free and (
+        style == "free" or run.stopped == "exact" or (is_short_law and comparison.fits_no_worse("free", style))
+    ):
+        return _compared(run, free, comparison, formulas)
+    found = run.finish(lambda clock: cards.results(clock, additive=style == "additive"))
+    return _compared(run, Found(*found, cards.scale), comparison, formulas)
 
 
 def _prepare(rows: Rows, options: Options, progress: Progress | None) -> tuple[Run, Grammar]:
     began = time.perf_counter()
+    if options.start is not None and options.style in ("additive", "plain"):
+        raise GenmodelError(f"a search from a start gives a free formula: leave out the style {options.style!r}")
     data = Data(rows, options.seed)
     objectives.require_suited(options, data)
     return Run(data, options, progress, began), Grammar(data, options)
@@ -50,30 +118,47 @@ def _prepare(rows: Rows, options: Options, progress: Progress | None) -> tuple[R
 
 def _laws(run: Run, grammar: Grammar) -> LawSearch | None:
     options = run.options
-    if options.free_form or isinstance(options.objective, Objective) or not (names := law_columns(run.data)):
+    if isinstance(options.objective, Objective) or not (names := law_columns(run.data)):
         return None
     return run.stage("laws", lambda: LawSearch(_variation(run, grammar), options, names), share=0.8)
 
 
-def _sum(run: Run, grammar: Grammar, laws: LawSearch | None) -> SumSearch:
-    if laws:
-        return run.stage("sum", lambda: SumAfterLaws(_variation(run, grammar), run.options, laws))
-    return run.stage("sum", lambda: SumSearch(_variation(run, grammar), run.options, grammar.start))
+def _card(run: Run, grammar: Grammar, style: str, name: str = "card", share: float = 1.0) -> CardSearch:
+    return run.stage(name, lambda: CardSearch(_variation(run, grammar), run.options, style == "plain"), share)
 
 
 def _single_tree(run: Run, grammar: Grammar) -> SingleTreeSearch:
     return run.stage("tree", lambda: SingleTreeSearch(_variation(run, grammar), run.options, grammar.start))
 
 
-def _choose(run: Run, free: SumSearch | SingleTreeSearch, laws: LawSearch | None) -> Outcome:
-    formula, front = run.finish(free.results)
-    if laws and (better := with_law(front, laws.law, laws.grammar, run.options)):
-        formula, front = better[-1], better
-    return _outcome(run, free.scale, formula, front)
+def _free(
+    run: Run, grammar: Grammar, laws: LawSearch | None, share: float = 1.0, start: Formula | None = None
+) -> Found:
+    """A sum of any terms, or the law if that is the better account of the rows."""
+    if not laws:
+        tree = run.data.adopted(start.tree) if start else grammar.start
+        return _finished(run, run.stage("sum", lambda: SumSearch(_variation(run, grammar), run.options, tree), share))
+    if run.over:
+        return Found(formula := laws.best(), [formula], "amount", is_law=True)
+    found = _finished(run, run.stage("sum", lambda: SumAfterLaws(_variation(run, grammar), run.options, laws), share))
+    better = with_law(found.front, laws.law, laws.grammar, run.options)
+    return Found(better[-1], better, found.scale, is_law=True) if better else found
 
 
-def _outcome(run: Run, scale: Scale, formula: Formula, front: list[Formula]) -> Outcome:
-    return Outcome(formula, scale, tuple(front), run.logbook, run.stopped)
+def _finished(run: Run, strategy: CardSearch | SumSearch | SingleTreeSearch) -> Found:
+    return Found(*run.finish(strategy.results), strategy.scale)
+
+
+def _compared(run: Run, found: Found, comparison: Comparison, bests: dict[str, Formula]) -> Outcome:
+    """The best of each other style joins the front. Of two formulas of one size, only one could be picked."""
+    by_size = {formula.size: formula for formula in (*found.front, *bests.values(), found.formula)}
+    outcome = _outcome(run, found._replace(front=[by_size[size] for size in sorted(by_size)]))
+    return replace(outcome, styles=comparison.summary(outcome.style))
+
+
+def _outcome(run: Run, found: Found, style: str | None = None) -> Outcome:
+    style = style or style_of(found.formula.tree)
+    return Outcome(found.formula, found.scale, tuple(found.front), run.logbook, run.stopped, style)
 
 
 def _variation(run: Run, grammar: Grammar) -> Variation:

@@ -1,7 +1,7 @@
 """The front of size against accuracy: smaller formulas that the search passed through, or that pruning gives."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from genmodel.evolve.budget import Clock
 from genmodel.evolve.finish.rounding import finished, refitted
 from genmodel.evolve.fit import objectives
 from genmodel.evolve.fit.likelihood import Likelihood
+from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.options import Options
 from genmodel.evolve.select import stepwise
-from genmodel.evolve.select.terms import Entry, TermFitness
 from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
 
@@ -22,29 +23,39 @@ _MEASURED_ROWS = 100_000
 
 
 def smaller_versions(
-    fitness: TermFitness, likelihood: Callable[[Sample], Likelihood], final: Likelihood, clock: Clock
+    best: Fit,
+    passed: Mapping[tuple[Node, ...], float],
+    likelihood: Callable[[Sample], Likelihood],
+    final: Likelihood,
+    grammar: Grammar,
+    clock: Clock,
 ) -> list[Formula]:
-    """As many as the clock allows. Their caps come from `final`'s rows; their weights may come from fewer."""
-    grammar, versions = fitness.grammar, []
+    """As many as the clock allows, from pruning `best` and from the other terms that a search `passed`, with their loss.
+
+    Their caps come from `final`'s rows; their weights may come from fewer.
+    """
+    versions = []
     if not clock.overdue():
         few = (
             final if final.sample.count <= _FITTED_ROWS else likelihood(Sample(grammar.data, _FITTED_ROWS, np.float64))
         )
-        for terms in _candidates(fitness):
+        for terms in _candidates(best, passed, grammar):
             if not clock.overdue():
-                versions.append(finished(refitted(fitness.best, few, grammar, terms), grammar, final.sample))
+                versions.append(finished(refitted(best, few, grammar, terms), grammar, final.sample))
     return versions
 
 
-def _candidates(fitness: TermFitness) -> list[tuple[Node, ...]]:
+def _candidates(best: Fit, passed: Mapping[tuple[Node, ...], float], grammar: Grammar) -> list[tuple[Node, ...]]:
     """The best terms known at each of some sizes, evenly spread in the square root of size."""
-    best, pricing, entries = fitness.best, fitness.pricing, dict(fitness.front)
-    for terms, loss in stepwise.pruned(best, [pricing.term_nodes(term) for term in best.terms]):
-        size, entry = pricing.nodes(terms), Entry(terms, loss / fitness.empty.loss)
-        entries[size] = min(entries.get(size, entry), entry, key=lambda entry: entry.loss)
-    caps = np.linspace(math.sqrt(7), math.sqrt(pricing.nodes(best.terms)), _VERSIONS + 1)[:-1] ** 2 + 0.5
-    within = [[entry for size, entry in entries.items() if entry.terms and size <= cap] for cap in caps]
-    return list(dict.fromkeys(min(some, key=lambda entry: entry.loss).terms for some in within if some))
+
+    def size(terms: tuple[Node, ...]) -> int:
+        return 1 + best.likelihood.exponential + sum(map(grammar.term_size, terms))
+
+    losses = dict(stepwise.pruned(best, [grammar.term_size(term) for term in best.terms])) | dict(passed)
+    caps = np.linspace(math.sqrt(7), math.sqrt(size(best.terms)), _VERSIONS + 1)[:-1] ** 2 + 0.5
+    sizes = {terms: size(terms) for terms in losses if terms}
+    within = [[terms for terms in sizes if sizes[terms] <= cap] for cap in caps]
+    return list(dict.fromkeys(min(some, key=losses.__getitem__) for some in within if some))
 
 
 def ranked(best: Formula, versions: list[Formula], options: Options, data: Data) -> tuple[Formula, list[Formula]]:

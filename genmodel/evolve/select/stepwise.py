@@ -63,9 +63,7 @@ class Plan:
         self.rejected: list[Node] = []
         penalty, taken, losses = aim.penalty, 0, fit.likelihood.losses(fit.eta)
         # While the formula sheds nodes, the penalty that one move needs must not make a run of others look cheap.
-        while len(self.rejected) < _MOST_REJECTED and (
-            move := self._best(min(penalty, aim.penalty), taken < _MOVES)
-        ):
+        while len(self.rejected) < _MOST_REJECTED and (move := self._best(min(penalty, aim.penalty), taken < _MOVES)):
             tried = self._losses(move.after)
             if move.new is not None:
                 self.waiting.remove(move.new)

@@ -97,6 +97,10 @@ class Grammar:
     def size(self, tree: Node) -> int:
         return self.facts(tree).size
 
+    def term_size(self, term: Node) -> int:
+        """With its weight, their product and its sign."""
+        return self.size(term) + 3
+
     def is_monotone(self, terms: Sequence[Node], weights: Iterable[float]) -> bool:
         return all(sign is not None and sign * weight >= 0 for sign, weight in zip(map(self.sign, terms), weights))
 

@@ -187,5 +187,6 @@ class SumSearch:
     def results(self, clock: Clock) -> tuple[Formula, list[Formula]]:
         grammar, final = self.variation.grammar, self._final()
         best = finished(refitted(self.fitness.best, final, grammar), grammar)
-        versions = front.smaller_versions(self.fitness, self.likelihood, final, clock)
+        passed = {entry.terms: entry.loss * self.fitness.empty.loss for entry in self.fitness.front.values()}
+        versions = front.smaller_versions(self.fitness.best, passed, self.likelihood, final, grammar, clock)
         return front.ranked(best, versions, self.options, self.data)

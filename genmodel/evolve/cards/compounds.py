@@ -1,0 +1,83 @@
+"""The evolution of a card's compound lines: interactions and derived variables. Each must beat the teacher."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from genmodel.evolve.cards.card import CardFitter
+from genmodel.evolve.cards.derived import Derivations, recipe_of
+from genmodel.evolve.cards.interactions import Interaction, Interactions
+from genmodel.evolve.cards.teacher import blocks_of
+from genmodel.evolve.cards.variables import NumberVariable, Variable
+from genmodel.formula import Node
+from genmodel.formula.lines import MOST_COMPOUNDS
+
+_PAIRED = 40  # columns, the strongest, among which interactions are sought
+_COMBINED = 14  # and derived variables
+_TRIED = 6  # of each kind, that are judged in full in one generation
+P = {"cos": 1, "inter": 7.0, "derived": 3.0, "share": 0.006}
+
+
+class Compounds:
+    def __init__(self, fitter: CardFitter) -> None:
+        self.fitter, self.teacher, self.grammar = fitter, fitter.teacher, fitter.grammar
+        strength = {v: float(self.teacher.mass @ self.teacher.effect(v) ** 2) for v in fitter.variables}
+        ranked = sorted(
+            (v for v in fitter.variables if v.tree.value != fitter.data.trend), key=lambda variable: -strength[variable]
+        )
+        self.by_name = {variable.tree.value: variable for variable in ranked}
+        self.interactions = Interactions(ranked[:_PAIRED], self.grammar)
+        numbers = [v for v in ranked if isinstance(v, NumberVariable) and v.ordinary > 12][:_COMBINED]
+        self.derivations = Derivations(numbers, fitter.sample, self.grammar)
+        self.taken: list[frozenset[str]] = []
+        pairs = math.log(math.comb(min(len(ranked), _PAIRED), 2) + 1)
+        self.luck = {"pair": pairs + P["inter"], "derived": math.log(math.comb(len(numbers), 2) + 1) + P["derived"]}
+        self._derived: dict[Node, NumberVariable] = {}
+
+    def generation(self, trees: Sequence[Node]) -> dict[Node, float]:
+        """Judge these derived variables and the most promising interactions, and take the best if it pays.
+
+        Gives the promise of each tree that a card can hold, the highest first.
+        """
+        teacher, derivations, facts = self.teacher, self.derivations, self.grammar.facts
+        least = P["share"] * teacher.explained
+        effects = {name: teacher.effect(self.by_name[name]) for name in derivations.variables}
+        written = dict.fromkeys(derivations.written(recipe_of(tree)) for tree in trees)
+        promise = {
+            t: derivations.promise(t, teacher, effects) for t in written if t and facts(t).columns not in self.taken
+        }
+        ranked = sorted(promise, key=lambda tree: -promise[tree] / (1 + 0.15 * len(facts(tree).columns)))
+        found: dict[Interaction | NumberVariable, float] = {}
+        for tree in ranked[:_TRIED]:
+            if tree not in self._derived:
+                self._derived[tree] = NumberVariable(self.fitter.sample, tree)
+            found[self._derived[tree]] = self._derived_merit(self._derived[tree])
+        pairs = [p for p in self.interactions.promising(teacher) if p[0].columns | p[1].columns not in self.taken]
+        for pair in pairs[:_TRIED] if "*" in self.grammar.ops else ():
+            if interaction := self.interactions.best(teacher, *pair):
+                found[interaction] = self._interaction_merit(interaction)
+        if found and len(self.taken) < MOST_COMPOUNDS and found[best := max(found, key=found.__getitem__)] > least:
+            if isinstance(best, Variable):
+                self.fitter.add_derived(best)
+                self.taken.append(best.columns)
+            else:
+                self.fitter.add_interaction(*best)
+                self.taken.append(facts(best.terms[0]).columns)
+        return {tree: promise[tree] for tree in ranked}
+
+    def _derived_merit(self, variable: NumberVariable) -> float:
+        if variable.ordinary < 3:
+            return -math.inf
+        rows = np.vstack([block.rows for block in blocks_of(variable, P["cos"])])
+        gain = self.teacher.evidence_for(rows, instead_of=[self.by_name[name] for name in sorted(variable.columns)])
+        three = len(variable.columns) > 2
+        return gain * (0.8 if three else 1) - self.luck["derived"] * (1.6 if three else 1)
+
+    def _interaction_merit(self, interaction: Interaction) -> float:
+        terms, factors = interaction
+        if any(self.grammar.sign(term) is None for term in terms):
+            return -math.inf
+        rows = self.fitter.sample.matrix([*factors, *terms])
+        rows /= rows.std(axis=1, keepdims=True)
+        return self.teacher.evidence_for(rows, len(factors)) - self.luck["pair"] - 2 * (len(terms) - 1)
