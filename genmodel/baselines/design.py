@@ -97,6 +97,3 @@ class Design:
         terms = tuple((slope, term) for slope, term in zip(slopes, self.terms) if slope)
         read = self.predictors.clauses(*(term for _, term in terms))  # a column that is only tested for blanks has none
         return Formula(sums.join(sums.Sum(intercept, terms)), {leaf: self.clauses[leaf] for leaf in read})
-
-
-standardise = glm.standardize

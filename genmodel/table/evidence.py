@@ -87,10 +87,11 @@ def _of_weights(rows: Rows, weights: np.ndarray, predictors: Predictors) -> Evid
     if not power:
         return Evidence("relative", _worth(weights, 0), weights)
     found = Evidence("precision", _worth(weights, power), weights)
-    if power < 1 or rows.target.min() < 0:
+    if rows.target.min() < 0:
         return found
     linear, poisson, logarithmic = _misfits(matrix, target, relative)
-    if logarithmic < poisson - _CLEAR / len(some) and rows.target.min() > 0 and rows.weight_kind != "count":
+    stated = power == 1 and rows.target.min() > 0 and rows.weight_kind != "count"
+    if stated and logarithmic < poisson - _CLEAR / len(some):
         return replace(found, log_weights=(np.sqrt(weights / weights.mean()) * rows.target / rows.target.max()) ** 2)
     return replace(found, rates=poisson < linear)
 
