@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from experiments.accuracy import peers
+from experiments.accuracy import operon_environment, peers
 from experiments.laws.__main__ import main
 from experiments.laws.equations import Equation
 from genmodel import Formula
@@ -34,8 +34,8 @@ def test_the_benchmark_reports_what_is_recovered_and_what_is_missed(tmp_path):
     assert "Missed by genmodel: rough." in (tmp_path / "two_exact_1s_genmodel.md").read_text()
 
 
+@pytest.mark.skipif(not operon_environment.folder().exists(), reason="Operon's environment has not been made")
 def test_operon_scores_unprepared_columns_as_its_formula_does():
-    pytest.importorskip("pyoperon")
     frame, target = LAW.rows(200, 10)
     options = {"generations": 3, "population_size": 100, "allowed_symbols": "add,mul,constant,variable"}
     fitted = peers.operon(Trial("wave", frame, target, False), 1, prepared=False, **options)

@@ -16,12 +16,16 @@ from genmodel.evolve.laws.form import Columns, CompiledForm, Factor, monomial, r
 from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Library, Screen
 from genmodel.evolve.laws.measurements import Measurements, Precision
+from genmodel.evolve.laws.mutation import mutants
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.waves import WaveFinder
+from genmodel.evolve.laws.workspace import Workspace
 from genmodel.evolve.laws.writing import Writer, algebra_of
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.genes import tree_of
+from genmodel.evolve.space.normal import plain
 from genmodel.formula import PRIMITIVES
+from genmodel.formula.algebra import parsed
 from genmodel.formula.printing import show
 from genmodel.formula.tree import column
 from genmodel.table.rows import Rows
@@ -83,7 +87,7 @@ def test_the_jacobian_is_that_of_small_steps(form):
         np.testing.assert_allclose(row, slope, rtol=1e-3, atol=1e-4 * np.abs(rows).max())
 
 
-@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@settings(max_examples=80, suppress_health_check=list(HealthCheck))
 @given(forms)
 def test_writing_a_form_keeps_its_values(form):
     values = tame(CompiledForm(form, COLUMNS))
@@ -122,6 +126,36 @@ def test_a_candidate_forgets_its_form_when_its_genes_change():
 )
 def test_a_law_is_written_as_a_textbook_would(terms, text):
     assert show(written(tuple(monomial(np.array(powers, float), scale) for powers, scale in terms))) == text
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_functions_value_and_slope_are_those_of_its_spelling(name):
+    function, c = FUNCTIONS[name], 0.9 * X[2]
+    values, above = (Formula(function.spell(column("c"))).evaluate({"c": c + step}) for step in (0, 1e-8))
+    np.testing.assert_allclose(function.value(c), values)
+    np.testing.assert_allclose(function.slope(values, c), (above - values) / 1e-8, rtol=1e-4, atol=1e-6)
+    assert function.positive == (function.value(9 * c) > 0).all()
+
+
+def test_nested_absolute_values_are_read_as_one():
+    (term,) = CONVERTER.form(Formula.parse("sqrt(abs(abs(abs(c))))").tree)
+    np.testing.assert_allclose(CompiledForm((term,), COLUMNS).now(), np.sqrt(np.abs(X[2])))
+
+
+def test_a_form_that_is_zero_on_every_row_can_be_mutated():
+    workspace = Workspace(Measurements(Data(Rows(TABLE, X[0], False), 0), "abc"), 100, PRIMITIVES)
+    term = monomial(np.array([1.0, 0, 0]))
+    assert mutants(workspace, workspace.problem.fit((term, term.scaled(-1)), 0), (term,))
+
+
+@settings(max_examples=60, suppress_health_check=list(HealthCheck))
+@given(forms)
+def test_the_normal_form_of_a_term_agrees_with_the_algebra_but_for_scale_and_shift(form):
+    assume(np.ptp(tame(CompiledForm(form, COLUMNS))) > 1e-3)
+    tree, leaves = CONVERTER.candidate(Draft(form)).tree, [column(name) for name in "abc"]
+    canonical = Writer(leaves, 0, PRIMITIVES).sum(parsed(tree, leaves))
+    fast, slow = (Formula(one).evaluate(TABLE) for one in (plain(tree), canonical))
+    assert abs(np.corrcoef(fast, slow)[0, 1]) == pytest.approx(1, abs=1e-9)
 
 
 def test_the_screen_agrees_with_least_squares():

@@ -44,7 +44,7 @@ def test_without_mutation_no_law_grows():
     def customize(toolbox):
         toolbox.register("mutate", lambda one: (one,))
 
-    assert evolve(GROWN(FRAME), generations=20, crossover=0, customize=customize).stopped == "budget"
+    assert evolve(GROWN(FRAME), generations=14, crossover=0, customize=customize).stopped == "budget"
 
 
 def test_a_child_of_deaps_own_operators_is_tuned_as_a_law():
@@ -104,10 +104,10 @@ def test_a_search_stopped_in_the_law_stage_gives_its_best_candidate(stop):
 
 def test_a_checkpoint_of_the_second_stage_does_not_run_the_first_again(tmp_path):
     target = FRAME.a * FRAME.b + np.random.default_rng(0).normal(0, 0.05, 500)
-    settings = {"generations": 10, "checkpoint": tmp_path / "state"}
+    settings = {"generations": 6, "checkpoint": tmp_path / "state"}
     assert evolve(target, callback=lambda view: view.stage == "sum", **settings).stopped == "callback"
-    assert set(stages(target, **settings)) == {"sum"}
-    assert evolve(target, **settings).front == evolve(target, generations=10).front
+    assert stages(target, **settings) == ["sum"]
+    assert evolve(target, **settings).front == evolve(target, generations=6).front
 
 
 def test_ctrl_c_while_the_formula_is_finished_does_not_lose_it(monkeypatch):

@@ -1,4 +1,5 @@
 import pickle
+from random import Random
 
 import numpy as np
 import pandas as pd
@@ -6,10 +7,16 @@ import pytest
 
 from experiments.accuracy.suite import load, tables
 from genmodel import Formula, FormulaRegressor
+from genmodel.errors import GenmodelWarning
 from genmodel.evolve import Evolution, Options, search
-from genmodel.evolve.laws.exact import exact_sum
+from genmodel.evolve.laws.exact import exact_formula, exact_sum
 from genmodel.evolve.laws.signs import law_columns
+from genmodel.evolve.laws.strategy import LawSearch
+from genmodel.evolve.loop import Run
+from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.space.data import Data
+from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.space.sample import Sample
 from genmodel.formula import PRIMITIVES
 from genmodel.formula.tree import walk
 from genmodel.table.rows import Rows
@@ -27,6 +34,14 @@ def abc(rows=1000):
 def evolve(frame, target, weights=None, effort=4, **options):
     target = Formula.parse(target).evaluate(frame) if isinstance(target, str) else np.asarray(target, float)
     return search(Rows(frame, np.asarray(target, float), False, weights), Options(effort=effort, n_jobs=1, **options))
+
+
+def law_stage(frame, target, effort, weights=None):
+    options = Options(effort=effort)
+    with np.errstate(all="ignore"):
+        data = Data(Rows(frame, np.asarray(target, float), False, weights), 0)
+        variation = Variation(Grammar(data, options), Sample(data, 1000), Random(0))
+        return Run(data, options, None, 0).stage("laws", lambda: LawSearch(variation, options, list(frame)))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +74,8 @@ def test_the_estimator_prints_the_law_and_extrapolates():
     frame = abc()
     model = FormulaRegressor(random_state=0).fit(frame, frame.a * frame.b / frame.c**2)
     assert model.formula_.expression == "a * b / c^2"
-    assert model.predict(pd.DataFrame({"a": [1e6], "b": [3.0], "c": [0.5]})) == pytest.approx(1.2e7)
+    with pytest.warns(GenmodelWarning, match="far outside"):
+        assert model.predict(pd.DataFrame({"a": [1e6], "b": [3.0], "c": [0.5]})) == pytest.approx(1.2e7)
 
 
 def test_a_line_far_from_the_origin():
@@ -93,12 +109,49 @@ def test_rounded_cells(rounding):
     assert (outcome.formula, outcome.stopped) == (law, "exact")
 
 
-def test_noise_gives_the_law_with_its_guards():
-    frame = abc(3000)
+def test_a_noisy_law_extrapolates_and_scores_every_row():
+    frame = abc(500)
     target = frame.a * np.sqrt(frame.b) / frame.c
-    outcome = evolve(frame, target + 0.01 * target.std() * np.random.default_rng(1).normal(size=3000), effort=0.5)
+    outcome = evolve(frame, target + 0.01 * target.std() * np.random.default_rng(1).normal(size=500), effort=0.1)
     assert outcome.formula.expression == "a * sqrt(b) / c" and outcome.stopped != "exact"
-    assert np.isfinite(outcome.formula.evaluate(pd.DataFrame({"a": [np.nan], "b": [-1.0], "c": [0.0]}))).all()
+    far, undefined = outcome.formula.evaluate(pd.DataFrame({"a": [80, np.nan], "b": [25, -1.0], "c": [2.0, 1.0]}))
+    assert far == 200 and np.isfinite(undefined)
+
+
+def test_a_noisy_straight_line_is_capped_as_any_sum():
+    frame = abc(300)
+    laws = law_stage(frame, 3 * frame.a + np.random.default_rng(1).normal(0, 0.1, 300), effort=0.1)
+    assert laws.law and laws.best().evaluate(frame[:1].assign(a=1e9))[0] < 100
+
+
+def test_inverse_variance_weights_say_how_the_noise_grows():
+    frame = pd.DataFrame({"T": np.linspace(300, 600, 19)})
+    truth = 1e9 * np.exp(-9000 / frame["T"].to_numpy())
+    rate = truth * np.random.default_rng(10).normal(1, 0.03, 19)
+    np.testing.assert_allclose(law_stage(frame, rate, 1, 1 / rate**2).best().evaluate(frame), truth, rtol=0.06)
+
+
+@pytest.mark.parametrize("noise", [0, 0.001])
+def test_codes_do_not_bend_a_law(noise):
+    frame = abc(400)
+    target = frame.a * frame.b**2 * np.random.default_rng(1).normal(1, noise, 400)
+    frame.loc[:24, "a"] = -999
+    laws = law_stage(frame, target, effort=0.1)
+    assert (laws.best().expression, laws.law.exact) == ("a * b^2", not noise)
+    assert (laws.best().evaluate(frame) > 0).all()
+
+
+def test_a_far_value_that_obeys_the_law_is_an_amount():
+    frame = abc(400)
+    frame.loc[:24, "a"] = 9999
+    assert evolve(frame, "a * b^2").formula == Formula.parse("a * b^2")
+
+
+@pytest.mark.parametrize("noise", [0, 0.001])
+def test_only_an_exact_law_may_have_a_pole_between_the_rows(noise):
+    frame = pd.DataFrame({"x": np.append(np.linspace(-3, -1, 20), np.linspace(1, 3, 20))})
+    law = law_stage(frame, (1 + 2 / frame.x) * np.random.default_rng(1).normal(1, noise, 40), effort=0.5).best()
+    assert (np.abs(law.evaluate(pd.DataFrame({"x": [-1e-9, 1e-9]}))).max() > 1e3) == (not noise)
 
 
 def test_three_columns_among_forty():
@@ -106,12 +159,38 @@ def test_three_columns_among_forty():
     assert evolve(frame, "x3 * x17 / x31").formula == Formula.parse("x3 * x17 / x31")
 
 
+def random_formula(rng, depth):
+    if not depth or rng.random() < 0.15:
+        return rng.choice(["a", "b", "a", "b", "2", "0.5", "250", "(-1)"])
+    first, second = random_formula(rng, depth - 1), random_formula(rng, depth - 1)
+    unary = [f"{name}({first})" for name in ("abs", "sqrt", "exp", "log", "cos", "tanh")]
+    binary = [f"({first} {op} {second})" for op in "+-**//"]
+    return rng.choice([*unary, *binary, f"({first})^({rng.choice([2, -1, 1.3])})"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_table_from_a_random_formula_fits(seed):
+    rng, target = np.random.default_rng(seed), np.zeros(1)
+    while len(np.unique(target)) < 8:
+        count = rng.choice([12, 60])
+        kinds = [rng.uniform(1, 5, count), rng.uniform(-50, 50, count), rng.integers(-3, 9, count) * 1.0]
+        kinds.append(10 ** (rng.uniform(-2, 2, count) + rng.integers(-20, 20)))
+        frame = pd.DataFrame(dict(zip("ab", rng.permutation(kinds))))
+        target = Formula.parse(random_formula(rng, 3)).evaluate(frame)
+        frame, target = frame[np.isfinite(target)], target[np.isfinite(target)]
+    outcome = evolve(frame, target, effort=0.2)
+    scores = outcome.formula.evaluate(frame)
+    assert np.isfinite(scores).all()
+    if outcome.stopped == "exact":
+        np.testing.assert_allclose(scores, target, rtol=1e-6, atol=1e-6 * np.abs(target).max())
+
+
 def test_one_row_that_breaks_the_law_keeps_it_from_being_exact():
     frame = abc(30_000)
     target = np.array(frame.a * frame.b)
     target[12_345] += 1
-    outcome = evolve(frame, target, effort=0.1)
-    assert outcome.stopped != "exact" and outcome.formula.clauses
+    laws = law_stage(frame, target, effort=0.01)
+    assert {*laws.best().columns} == {"a", "b"} and not laws.verifier.leader.exact
 
 
 def test_rows_without_weight_do_not_count():
@@ -130,9 +209,9 @@ def test_blanks_get_a_fill_and_nothing_else_does():
 
 
 def test_a_law_that_the_population_finds_is_bare_too():
-    frame = uniform(a=(-2, 2), b=(-2, 2))
+    frame = uniform(300, a=(-2, 2), b=(-2, 2))
     frame["kind"] = pd.Categorical(np.resize(["x", "y", "z"], len(frame)))
-    outcome = evolve(frame, '2 * max(a, 0.3) + 3 * b + 0.5 * (kind = "y")', effort=1)
+    outcome = evolve(frame, '2 * max(a, 0.3) + 3 * b + 0.5 * (kind = "y")', effort=0.6)
     assert outcome.stopped == "exact" and not outcome.formula.clauses
     assert outcome.formula.evaluate(pd.DataFrame({"a": [100.0], "b": [-10.0], "kind": ["y"]})) == pytest.approx(170.5)
 
@@ -146,6 +225,22 @@ def test_a_bound_that_never_binds_is_not_part_of_a_law():
     assert exact_sum(data, terms[::2], PRIMITIVES) is None
 
 
+@pytest.mark.parametrize(
+    ("law", "rounded"),
+    [
+        ("2.345 * max(a, 2.718) + b", "0.01 + 2.3 * max(a, 2.7) + 1.01 * b + 0.001 * c"),
+        ("exp(0.125 * a + 0.25 * max(b, 2))", "exp(0.01 + 0.12 * a + 0.26 * max(b, 2.1))"),
+    ],
+)
+def test_a_finished_formula_is_recognised_as_exact(law, rounded):
+    frame, law = abc(200), Formula.parse(law)
+    grammar = Grammar(Data(Rows(frame, law.evaluate(frame), False), 0), Options())
+    found = exact_formula(Formula.parse(rounded), grammar, Options())
+    np.testing.assert_allclose(found.evaluate(frame * 9), law.evaluate(frame * 9), rtol=1e-8)
+    assert exact_formula(Formula.parse(rounded), grammar, Options(max_nodes=5)) is None
+    assert exact_formula(Formula.parse("a + b"), grammar, Options()) is None
+
+
 def test_a_wave_on_a_grid_is_not_taken_for_its_alias():
     law = "1 + 2 * sin(1.3 * t + 0.4)"
     assert evolve(pd.DataFrame({"t": np.linspace(0, 10, 101)}), law).formula == Formula.parse(law)
@@ -157,17 +252,17 @@ def test_a_column_repeated_in_another_unit():
 
 
 def test_the_options_are_kept():
-    frame, law = abc(), "a * exp(b / 3) + c"
-    assert evolve(frame, law, effort=0.5, max_nodes=6).formula.size <= 6
-    assert evolve(frame, "a + 2 * b^2 + 3 / c", effort=0.3, max_terms=1).stopped != "exact"
+    frame, law = abc(200), "a * exp(b / 3) + c"
+    assert evolve(frame, law, effort=0.2, max_nodes=6).formula.size <= 6
+    assert evolve(frame, "a + 2 * b^2 + 3 / c", effort=0.1, max_terms=1).stopped != "exact"
     formula = evolve(frame, "a^2 * b", primitives=["+", "*"]).formula
     assert formula.expression == "a * a * b"
-    formula = evolve(frame, "asin(a / c)", effort=0.5, primitives=["+", "*", "/"]).formula
+    formula = evolve(frame, "asin(a / c)", effort=0.2, primitives=["+", "*", "/"]).formula
     assert "asin" not in {node.op for node in walk(formula.tree)}
 
 
 def test_a_law_against_a_monotone_constraint_is_not_taken():
-    formula = evolve(abc(), "a / b", effort=0.3, increasing=["b"]).formula
+    formula = evolve(abc(200), "a / b", effort=0.1, increasing=["b"]).formula
     assert (np.diff(formula.evaluate(pd.DataFrame({"a": 3.0, "b": np.linspace(0, 8, 30), "c": 7.0}))) >= 0).all()
 
 

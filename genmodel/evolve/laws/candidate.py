@@ -26,11 +26,11 @@ class Draft(NamedTuple):
 
 @dataclass(eq=False)
 class Evaluation:
-    """What judging found. Clones share it, so that no growth is tried twice."""
+    """A fitted form and its description length. Clones share it, so that no directed mutation is tried twice."""
 
     fitted: Fitted
     length: float
-    rows: int  # that it was judged on
+    rows: int  # that it was fitted on
     mutants: list[Form] | None = None  # those still to be tried, once it has been a parent
 
     @property
@@ -38,7 +38,7 @@ class Evaluation:
         return self.fitted.form
 
     @property
-    def spent(self) -> bool:
+    def exhausted(self) -> bool:
         return self.mutants == []
 
 
@@ -49,7 +49,7 @@ class Candidate(Individual):
 
     @property
     def memory(self) -> Draft | Evaluation | None:
-        """None once an operator has changed the genes. Judging then reads the form from them."""
+        """None once an operator has changed the genes. The form is then read from them."""
         tree, memory = self._memory
         return memory if tree is self.tree else None
 
@@ -63,7 +63,7 @@ class Candidate(Individual):
 
 
 class Converter:
-    """From forms to trees and back. The trees are in the search's units, so that they can be crossed with terms."""
+    """From forms to trees and back. The trees are in the search's units, as its other operators expect."""
 
     def __init__(self, measurements: Measurements) -> None:
         self.data, self.leaves = measurements.data, measurements.leaves

@@ -83,7 +83,7 @@ class Problem:
         return self.judged(compiled.form_at(solution.theta), values)
 
     def length(self, fitted: Fitted) -> float:
-        """The nats that it takes to state the form and then the target. A free number is dearer the finer it is."""
+        """The nats that it takes to state the form and then the target. A more precise number costs more."""
         real = 4.0 + math.log(math.sqrt(self.count) / min(fitted.error, 1.0)) * 0.7
         total, choice = fitted.loss, math.log(self.columns.width) / 2
         for term in walk(fitted.form):

@@ -25,7 +25,7 @@ class Term(NamedTuple):
     values: np.ndarray
     odd: np.ndarray
     free: np.ndarray  # is being fitted
-    tunable: np.ndarray  # is fitted again when the form grows
+    tunable: np.ndarray  # is set free again after a mutation
     factors: tuple[Factor, ...] = ()
 
     @property
@@ -142,13 +142,17 @@ class Columns:
 
 
 class CompiledForm:
-    """A form laid flat, for evaluating it and its derivatives at many values of its parameters."""
+    """A form as flat arrays, for its values and derivatives at many values of its parameters.
+
+    Every exponent is a parameter, even those that are 0, which no tree could hold. A product is one `exp` of a dot
+    product, so a step in all its exponents costs no more than a step in one.
+    """
 
     def __init__(self, form: Form, columns: Columns) -> None:
         self.form, self.columns = form, columns
         self.terms: list[Term] = []
-        self.links: list[list[tuple[Function, list[int]]]] = []
-        self.roots = self._lay(form)
+        self.factors_at: list[list[tuple[Function, list[int]]]] = []
+        self.roots = self._flatten(form)
         width = columns.width
         self.starts = np.cumsum([0] + [len(term.values) for term in self.terms[:-1]])
         self.theta = np.concatenate([term.values for term in self.terms])
@@ -160,15 +164,15 @@ class CompiledForm:
         odd = [term.odd[1 : width + 1] & columns.signed for term in self.terms]
         self._signs = [columns.signs[mask].prod(axis=0) if mask.any() else None for mask in odd]
         self._centres = np.zeros(len(self.theta))
-        self.cost = (len(self.terms) + 2 * sum(map(len, self.links)) + 2) * (3 + columns.count / 130)
+        self.cost = (len(self.terms) + 2 * sum(map(len, self.factors_at)) + 2) * (3 + columns.count / 130)
 
-    def _lay(self, terms: Form) -> list[int]:
+    def _flatten(self, terms: Form) -> list[int]:
         sites = []
         for term in terms:
             sites.append(site := len(self.terms))
             self.terms.append(term)
-            self.links.append([])
-            self.links[site] = [(FUNCTIONS[op], self._lay(inner)) for op, inner in term.factors]
+            self.factors_at.append([])
+            self.factors_at[site] = [(FUNCTIONS[op], self._flatten(inner)) for op, inner in term.factors]
         return sites
 
     def __call__(self, theta: np.ndarray) -> np.ndarray:
@@ -180,7 +184,7 @@ class CompiledForm:
         self.inner: list[list[tuple[np.ndarray, np.ndarray, np.ndarray]]] = [[] for _ in range(count)]
         for i in reversed(range(count)):
             total, sign, start = logs[i], self._signs[i], self._places[i]
-            for j, (function, sites) in enumerate(self.links[i], first):
+            for j, (function, sites) in enumerate(self.factors_at[i], first):
                 argument = self._sum(sites)
                 value = function.value(argument) + 1e-150
                 log = np.log(np.abs(value))
@@ -214,25 +218,25 @@ class CompiledForm:
     def jacobian(self, outer: np.ndarray, centred: bool = True) -> np.ndarray:
         """`outer` times the last values' derivative in each free parameter; that in each term stays in `sensitivity`.
 
-        If `centred`, an exponent's step turns its term about its typical value, as `moved` then does.
+        If `centred`, a step in an exponent keeps its term's geometric mean, as `moved` then does through the scale.
         """
         columns, theta, free = self.columns, self._at, self.free
         self.sensitivity: list[Any] = [outer] * len(self.terms)
         rows = [np.empty((0, columns.count))]
         for i, start in enumerate(self._places):
-            pull, turns = self.sensitivity[i] * self.values[i], centred and free[start]
+            scaled, centre = self.sensitivity[i] * self.values[i], centred and free[start]
             if free[start]:
                 rows.append((self.sensitivity[i] * self.units[i])[None])
             if len(tuned := self._tuned[i]):
-                rows.append((columns.centred if turns else columns.logs)[tuned] * pull)
-                self._centres[start + 1 : start + 1 + columns.width] = columns.centre if turns else 0
+                rows.append((columns.centred if centre else columns.logs)[tuned] * scaled)
+                self._centres[start + 1 : start + 1 + columns.width] = columns.centre if centre else 0
             for j, ((function, sites), (argument, value, log)) in enumerate(
-                zip(self.links[i], self.inner[i]), start + 1 + columns.width
+                zip(self.factors_at[i], self.inner[i]), start + 1 + columns.width
             ):
                 if free[j]:
-                    self._centres[j] = log.sum() / len(log) if turns else 0
-                    rows.append(((log - self._centres[j]) * pull)[None])
-                sensitivity = pull / value * (theta[j] * function.slope(value, argument))
+                    self._centres[j] = log.sum() / len(log) if centre else 0
+                    rows.append(((log - self._centres[j]) * scaled)[None])
+                sensitivity = scaled / value * (theta[j] * function.slope(value, argument))
                 for site in sites:
                     self.sensitivity[site] = sensitivity
         return np.concatenate(rows)

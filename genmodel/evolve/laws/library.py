@@ -1,4 +1,4 @@
-"""The pieces that a law may be grown from: small monomials, and simple functions of one or two columns."""
+"""The building blocks of forms: small monomials, and atoms, which are simple functions of one or two columns."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The table as a law sees it: numbers in their own units, on the rows that have no blanks or codes."""
+"""The table for the law stage: numbers in their own units, on the rows that have no blanks or codes."""
 
 from collections.abc import Sequence
 

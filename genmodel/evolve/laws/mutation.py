@@ -1,4 +1,4 @@
-"""A form's mutations. Each is screened against the residual, through the form's derivative at the place it changes."""
+"""A form's directed mutations. Each is screened against the residual, through the derivative where it acts."""
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
@@ -125,7 +125,10 @@ class Mutator:
         """A new term beside this one: on its own, or as a multiple of this one, or of it times one of its factors."""
         compiled = self.compiled
         bases = [("relative", term, compiled.values[site])]
-        if any(site == sites[0] for sites in [compiled.roots, *(s for links in compiled.links for _, s in links)]):
+        if any(
+            site == sites[0]
+            for sites in [compiled.roots, *(s for factors_at in compiled.factors_at for _, s in factors_at)]
+        ):
             bases.append(("term", monomial(self.unit.powers), 1.0))
         if term.factors and site in compiled.roots:
             bare = monomial(term.powers)._replace(odd=term.odd[: 1 + term.width])
@@ -142,26 +145,26 @@ class Mutator:
                 new = self.library.addend(i, base, 1e-3 * weights[i])
                 yield savings[i], (kind, i < count), partial(replaced, self.form, site, term, new)
 
-    def _multiplied(self, pull: np.ndarray, term: Term, put: Callable[[Term], Form]) -> Iterator[Proposal]:
+    def _multiplied(self, effect: np.ndarray, term: Term, put: Callable[[Term], Form]) -> Iterator[Proposal]:
         """A new factor: an atom, or a function of one of the monomials along which the residual bends most."""
         library, count = self.library, len(self.library.powers)
 
         def times(factor: Factor, power: float, logs: np.ndarray, free: bool = True, odd: bool = False) -> Form:
-            return put(self._levelled(term, power * logs, pull).times(factor, power, odd, free))
+            return put(self._levelled(term, power * logs, effect).times(factor, power, odd, free))
 
-        savings, weights = self.screen(library.atom_logs, pull)
+        savings, weights = self.screen(library.atom_logs, effect)
         for i in (i for i in best(savings, 3) if library.atoms[i].op != "exp"):
             yield savings[i], "atom", partial(times, library.atoms[i], 1e-3, library.atom_logs[i])
-        savings, weights = self.screen(library.addends, pull, self.library.squares)
+        savings, weights = self.screen(library.addends, effect, self.library.squares)
         for i in best(savings[count : count + len(library.atoms)], 2):
-            values = library.atom_values[i] * pull
-            scaled = term.scaled(values @ pull / (values @ values))
+            values = library.atom_values[i] * effect
+            scaled = term.scaled(values @ effect / (values @ values))
             yield savings[count + i], "whole", partial(put, scaled.times(library.atoms[i], free=False))
         if "exp" in library.ops:
             for i in [*best(savings[:count], 1), *(count + i for i in best(savings[count:], 1))]:
                 factor = Factor("exp", (library.addend(i, self.unit, 1e-3 * weights[i]),))
                 yield savings[i], ("exp", i < count), partial(put, term.times(factor))
-        chosen = best(savings[:count], 5) + best(self.screen(library.bends, pull)[0], 3)
+        chosen = best(savings[:count], 5) + best(self.screen(library.bends, effect)[0], 3)
         powers = np.vstack([library.powers[chosen], self.hints])
         powers = np.unique(np.vstack([powers, -powers]), axis=0)
         values = self.problem.columns.monomials(powers)
@@ -173,7 +176,7 @@ class Mutator:
             offsets = np.broadcast_to(shape.shift - shape.centred * scales * medians, scales.shape)
             arguments = (scales[:, :, None] * values[:, None] + offsets[:, :, None]).reshape(scales.size, -1)
             logs = np.log(np.abs(FUNCTIONS[shape.op].value(arguments.astype(np.float32)))).astype(float)
-            savings, weights = self.screen(logs, pull)
+            savings, weights = self.screen(logs, effect)
             self.screen.work += 60 + arguments.size / 150
             for given in shape.powers:
                 power = np.clip(weights, -4, 4) if given is None else np.full(len(weights), given)
@@ -192,9 +195,9 @@ class Mutator:
                         partial(times, factor, power[i], logs[i], given is None),
                     )
 
-    def _levelled(self, term: Term, logs: np.ndarray, pull: np.ndarray) -> Term:
+    def _levelled(self, term: Term, logs: np.ndarray, effect: np.ndarray) -> Term:
         """The term, less the monomial that is nearest to a new factor: together they are close to what it was."""
-        columns, weights = self.problem.columns, np.abs(pull)
+        columns, weights = self.problem.columns, np.abs(effect)
         tunable = np.flatnonzero(term.tunable[1 : 1 + term.width] & columns.smooth)
         rows = np.vstack([weights, columns.centred[tunable] * weights])
         beta = np.linalg.solve(rows @ rows.T + 1e-9 * (weights @ weights) * np.eye(len(rows)), rows @ (logs * weights))
@@ -213,7 +216,7 @@ class Mutator:
             if peak.share > 30 / problem.count:
                 nearest = "cos" if abs(np.cos(peak.phase)) > 0.7 else "sin"
                 phase = monomial(self.unit.powers, peak.phase, rigid=True)
-                # Until the wave has its height, a step in its rate would be a leap.
+                # Until the wave has its height, its rate is not identifiable.
                 angle, phase = (part._replace(free=np.zeros_like(part.free)) for part in (peak.angle, phase))
                 for wave in (Factor(nearest, (angle,)), Factor("cos", (angle, phase))):
                     for envelope in (monomial(first.powers, first.values[0]), monomial(self.unit.powers)):

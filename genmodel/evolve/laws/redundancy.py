@@ -1,4 +1,7 @@
-"""Taking out of a form what is said twice, since numbers that can make up for each other never settle."""
+"""Removing parameters that are not identifiable, since a fit does not converge in those that can offset each other.
+
+This is no algebra: it merges terms whose fitted exponents are only close, and the form is fitted again afterwards.
+"""
 
 from collections.abc import Iterator
 
@@ -25,20 +28,20 @@ def reduced(form: Form, columns: Columns) -> Form:
                 and all(part.tunable[0] and part.tunable[1] for part in (term, *inner))
                 and inner[0].values[0]
             ):
-                gauge, span = inner[0].values, slice(1, 1 + term.width)
-                values[0] *= abs(gauge[0]) ** values[place]
-                values[span] += values[place] * gauge[span]
-                inner = tuple(_divided(part, gauge, first=not i) for i, part in enumerate(inner))
+                common, span = inner[0].values, slice(1, 1 + term.width)
+                values[0] *= abs(common[0]) ** values[place]
+                values[span] += values[place] * common[span]
+                inner = tuple(_divided(part, common, first=not i) for i, part in enumerate(inner))
             factors.append(Factor(op, inner))
         return (term._replace(values=values, factors=tuple(factors)),)
 
     return pruned(_merged(rebuilt(form, reduce), columns))
 
 
-def _divided(term: Term, gauge: np.ndarray, first: bool) -> Term:
+def _divided(term: Term, common: np.ndarray, first: bool) -> Term:
     values, tunable, span = term.values.copy(), term.tunable.copy(), slice(1, 1 + term.width)
-    values[0] /= abs(gauge[0])
-    values[span] -= gauge[span]
+    values[0] /= abs(common[0])
+    values[span] -= common[span]
     tunable[: span.stop] = not first
     return term._replace(values=values, tunable=tunable, free=term.free & tunable)
 

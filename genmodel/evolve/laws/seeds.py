@@ -69,7 +69,7 @@ SEEDERS: list[Seeder] = [_product, *_SPARSE[:2], _pairs, *_SPARSE[2:4], _decays,
 
 def seeded(seeder: Seeder, workspace: Workspace) -> list[Candidate]:
     seeds = []
-    with suppress(np.linalg.LinAlgError):  # values that overflow end only this seeder
+    with suppress(np.linalg.LinAlgError):  # values that overflow end only these regressions
         for form in seeder(workspace):
             seeds.append(workspace.converter.candidate(Draft(form)))
     return seeds

@@ -1,4 +1,4 @@
-"""Moving fitted numbers to simple ones, as far as their standard errors and the description length allow."""
+"""Rounding fitted numbers to simple ones, as far as their standard errors and the description length allow."""
 
 import math
 from collections.abc import Iterator

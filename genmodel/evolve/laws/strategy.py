@@ -28,8 +28,8 @@ _CLOSE = 0.03  # of the target's variance, left unexplained
 
 
 class LawSearch:
-    population = 8
-    offspring = 2
+    population = 6
+    offspring = 4
 
     def __init__(self, variation: Variation, options: Options, names: Sequence[str]) -> None:
         """`names` are the columns that a law may use."""

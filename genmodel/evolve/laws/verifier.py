@@ -83,7 +83,7 @@ class Verifier:
                 self.law = law
 
     def _written(self, fitted: Fitted, white: bool) -> Node:
-        """With the fewest digits that cost no accuracy. A form that is still on its way is written as it stands."""
+        """With the fewest digits that cost no accuracy. A form that leaves more than noise is written as it stands."""
         problem, leaves = self.problem, self.measurements.leaves
         terms = algebra_of(fitted.form, problem.columns)
         for tolerance in (own for own in _TOLERANCES if white and own <= 1e5 * fitted.error):

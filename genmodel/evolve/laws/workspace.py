@@ -1,4 +1,4 @@
-"""The rows that candidate laws are bred and judged on, with the tables that their seeds and mutations draw from."""
+"""The rows that candidate laws are fitted on, with the tables that their seeds and mutations draw from."""
 
 from collections.abc import Collection
 from functools import cached_property

@@ -27,7 +27,9 @@ def algebra_of(form: Form, columns: Columns) -> Sum:
     def convert(site: int) -> Product:
         term = compiled.terms[site]
         bases = [(Base("column", (), i, not columns.signed[i]), x) for i, x in enumerate(columns.x)]
-        for (op, _), (_, sites), (argument, value, _) in zip(term.factors, compiled.links[site], compiled.inner[site]):
+        for (op, _), (_, sites), (argument, value, _) in zip(
+            term.factors, compiled.factors_at[site], compiled.inner[site]
+        ):
             inner = tuple(map(convert, sites))
             if op == "log" and (argument < 0).any():
                 inner = scaled(inner, -1) if (argument < 0).all() else (single(Base("abs", inner)),)

@@ -1,6 +1,8 @@
 """The normal form of a term: every scale and shift is pushed outwards, where it merges with another or falls away.
 
-So no constant is spent twice, and trees that differ only in their order or their units are one tree.
+So no constant is spent twice, and trees that differ only in their order or their units are one tree. Every child of
+the search passes through it, so it works on the trees themselves: a round trip through `formula.algebra`, which it is
+tested against, is several times slower and has no rules for thresholds.
 """
 
 import math
@@ -39,7 +41,7 @@ def _affine(tree: Node) -> Affine:
     else:
         value = build(op, *map(_whole, args))
         return (0, _ONE, value.value) if value.op == CONSTANT else (1, value, 0)
-    return scale, tree if core == tree else core, shift  # the caches know the old object at a glance
+    return scale, tree if core == tree else core, shift  # caches find the old object by identity
 
 
 def _whole(affine: Affine) -> Node:
