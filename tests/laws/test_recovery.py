@@ -36,10 +36,10 @@ def evolve(frame, target, weights=None, effort=4, **options):
     return search(Rows(frame, np.asarray(target, float), False, weights), Options(effort=effort, n_jobs=1, **options))
 
 
-def law_stage(frame, target, effort, weights=None):
+def law_stage(frame, target, effort):
     options = Options(effort=effort)
     with np.errstate(all="ignore"):
-        data = Data(Rows(frame, np.asarray(target, float), False, weights), 0)
+        data = Data(Rows(frame, np.asarray(target, float), False), 0)
         variation = Variation(Grammar(data, options), Sample(data, 1000), Random(0))
         return Run(data, options, None, 0).stage("laws", lambda: LawSearch(variation, options, list(frame)))
 
@@ -128,7 +128,7 @@ def test_inverse_variance_weights_say_how_the_noise_grows():
     frame = pd.DataFrame({"T": np.linspace(300, 600, 19)})
     truth = 1e9 * np.exp(-9000 / frame["T"].to_numpy())
     rate = truth * np.random.default_rng(10).normal(1, 0.03, 19)
-    np.testing.assert_allclose(law_stage(frame, rate, 1, 1 / rate**2).best().evaluate(frame), truth, rtol=0.06)
+    np.testing.assert_allclose(evolve(frame, rate, 1 / rate**2, effort=1).formula.evaluate(frame), truth, rtol=0.06)
 
 
 @pytest.mark.parametrize("noise", [0, 0.001])
@@ -268,7 +268,7 @@ def test_a_law_against_a_monotone_constraint_is_not_taken():
 
 def test_a_search_resumed_from_a_checkpoint_finds_the_same_law(tmp_path):
     frame, law, path = abc(), "c * (exp(a / b) - 1)", tmp_path / "state"
-    halted = evolve(frame, law, evolution=Evolution(checkpoint=path, callback=lambda view: view.number == 2))
+    halted = evolve(frame, law, evolution=Evolution(checkpoint=path, callback=lambda view: view.number == 0))
     resumed, whole = evolve(frame, law, evolution=Evolution(checkpoint=path)), evolve(frame, law)
     assert halted.stopped == "callback" and resumed.stopped == "exact"
     assert pickle.loads(pickle.dumps(resumed.formula)) == whole.formula == Formula.parse(law)
