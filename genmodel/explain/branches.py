@@ -1,5 +1,7 @@
 """A formula's branches: the new variables that the search made."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from genmodel import measure
 from genmodel.explain.program import free_prefix
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.tree import COLUMN, CONSTANT, columns_of, steps
+from genmodel.table import as_frame
 
 
 def branches(formula: Formula) -> dict[str, Formula]:
@@ -17,16 +20,15 @@ def branches(formula: Formula) -> dict[str, Formula]:
     return {f"{prefix}{number}": formula.part(node) for number, node in enumerate(found, 1)}
 
 
-def branch_values(formula: Formula, frame: pd.DataFrame) -> pd.DataFrame:
+def branch_values(formula: Formula, frame: Any) -> pd.DataFrame:
     """The branches as new columns, for the rows of `frame`."""
+    frame = as_frame(frame)
     named = branches(formula)
     values = formula.values(frame, [branch.tree for branch in named.values()])
     return pd.DataFrame(values.T, index=frame.index, columns=list(named))
 
 
-def branch_table(
-    formula: Formula, frame: pd.DataFrame, target: np.ndarray, weights: np.ndarray | None = None
-) -> pd.DataFrame:
+def branch_table(formula: Formula, frame: Any, target: np.ndarray, weights: np.ndarray | None = None) -> pd.DataFrame:
     """Each branch with its own Gini, strongest first. A negative Gini means that low values go with the target."""
     values = branch_values(formula, frame)
     rows = [

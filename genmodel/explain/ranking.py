@@ -1,6 +1,7 @@
 """How formulas order rows: rank-order tables, and several formulas side by side."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,12 @@ import pandas as pd
 from genmodel import measure
 from genmodel.errors import GenmodelError
 from genmodel.formula import Formula
+from genmodel.table import as_frame
 
 
-def rank_order(frame: pd.DataFrame, by: Formula | str, ascending: bool = False) -> pd.DataFrame:
+def rank_order(frame: Any, by: Formula | str, ascending: bool = False) -> pd.DataFrame:
     """The rows in the order of a column or a formula, indexed by rank. Ties share a rank; blanks come last."""
+    frame = as_frame(frame)
     if isinstance(by, str):
         if by not in frame:
             raise GenmodelError(f"the table has no column {by!r}: to rank by a formula, give Formula.parse(text)")
@@ -33,10 +36,10 @@ def variation(scores: np.ndarray) -> float:
 
 
 def side_by_side(
-    formulas: Sequence[Formula], frame: pd.DataFrame, target: np.ndarray, weights: np.ndarray | None = None
+    formulas: Sequence[Formula], frame: Any, target: np.ndarray, weights: np.ndarray | None = None
 ) -> pd.DataFrame:
     """Formulas by size, Gini and how finely they tell rows apart: distinct scores, share of rows tied, variation."""
-    rows = []
+    frame, rows = as_frame(frame), []
     for formula in formulas:
         scores = formula.evaluate(frame)
         counts = np.unique(scores, return_counts=True)[1]

@@ -14,6 +14,7 @@ from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import CONSTANT, columns_of
 from genmodel.record.model import ModelRecord
 from genmodel.record.summaries import as_dates, cells_of
+from genmodel.table import as_frame
 
 MOST_EXACT = 10  # columns in one term; beyond it, orders of entry are sampled
 _ORDERS = 32
@@ -75,12 +76,12 @@ def reasons(model: ModelRecord, frame: pd.DataFrame, k: int = 3) -> pd.DataFrame
     return pd.DataFrame(table, index=frame.index)
 
 
-def contributions(formula: Formula, frame: pd.DataFrame, reference: Mapping[str, Any]) -> pd.DataFrame:
+def contributions(formula: Formula, frame: Any, reference: Mapping[str, Any]) -> pd.DataFrame:
     """A column of Shapley values for each of the formula's. A row's add up to its `inner_sum` less the reference's.
 
     Shapley values are linear, so each term is split among its own few columns, however many the formula has.
     """
-    formula = inner_sum(formula)
+    formula, frame = inner_sum(formula), as_frame(frame)
     formula.evaluate(frame.iloc[:0])  # names any absent column
     if absent := [name for name in formula.columns if name not in reference]:
         raise GenmodelError(f"the reference row has no value for {absent[0]!r}")

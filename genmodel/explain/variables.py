@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from math import ceil
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from genmodel.formula import Formula
 from genmodel.formula.cells import level_key
 from genmodel.formula.tree import MEMBER, walk
 from genmodel.record.summaries import RARE_LEVEL, as_dates, as_numbers, cells_of, quantiles, sample
+from genmodel.table import as_frame
 from genmodel.table.privacy import is_rare
 
 MOST_LEVELS = 8
@@ -19,13 +21,12 @@ _BACKGROUND = 200  # rows that an effect is averaged over
 _GRID = np.linspace(0.01, 0.99, 50)
 
 
-def importance(
-    formula: Formula, frame: pd.DataFrame, target: np.ndarray, weights: np.ndarray | None = None
-) -> pd.DataFrame:
+def importance(formula: Formula, frame: Any, target: np.ndarray, weights: np.ndarray | None = None) -> pd.DataFrame:
     """The Gini that is lost when one column is shuffled and the others stay, and its share of all that is lost.
 
     A column that matters only through an interaction is credited for it, as it would not be if taken alone.
     """
+    frame = as_frame(frame)
     once = sample(len(frame), _SHUFFLED_ROWS, weights)
     rows = np.tile(once, ceil(_SHUFFLED_ROWS / 4 / len(once)))
     target, weights = np.asarray(target)[rows], None if weights is None else weights[rows]
@@ -50,7 +51,7 @@ def importance(
 
 def effect(
     formula: Formula,
-    frame: pd.DataFrame,
+    frame: Any,
     name: str,
     weights: np.ndarray | None = None,
     link: Callable[[np.ndarray], np.ndarray] | None = None,
@@ -60,6 +61,7 @@ def effect(
     A number or date runs from its 1st to its 99th percentile. A category gets the levels that the formula names and
     the commonest of the others, but no rare one by name. A last, blank value is added if the column has blanks.
     """
+    frame = as_frame(frame)
     rows = sample(len(frame), _SHUFFLED_ROWS, weights)
     chances = None if weights is None else weights[rows] / weights[rows].sum()
     grid = _grid(formula, name, frame[name].iloc[rows], chances)
@@ -74,7 +76,7 @@ def effect(
 
 def _grid(formula: Formula, name: str, cells: pd.Series, weights: np.ndarray | None) -> pd.Series:
     filled = cells.notna().to_numpy()
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+    if cells.dtype.kind == "O":
         tests = [node for node in walk(formula.tree) if node.op == MEMBER and node.column == name]
         named = {level_key(level) for node in tests for level in node.value[1]}
         counts = cells.value_counts()

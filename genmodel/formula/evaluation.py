@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow as pa
 
 from genmodel.errors import GenmodelError
 from genmodel.formula import cells
@@ -124,7 +125,7 @@ def _membership(codes: np.ndarray, keys: list[str], levels: Sequence[str], fill:
 
 def _columns(table: Any, names: list[str]) -> tuple[dict[str, Any], int]:
     if not hasattr(table, "keys"):
-        raise GenmodelError("a formula scores a DataFrame, or a mapping from column names to values")
+        table = _as_frame(table)
     if absent := [name for name in names if name not in table]:
         raise GenmodelError(f"the table has no column {', '.join(map(repr, absent))}, which the formula uses")
     if isinstance(table, pd.DataFrame):
@@ -137,6 +138,16 @@ def _columns(table: Any, names: list[str]) -> tuple[dict[str, Any], int]:
     if len(lengths) > 1:
         raise GenmodelError("the table's columns differ in length")
     return columns, lengths.pop() if lengths else 1
+
+
+def _as_frame(table: Any) -> pd.DataFrame:
+    """An Arrow or Polars table, records, or an array whose columns are x0, x1..."""
+    if hasattr(table, "__arrow_c_stream__"):
+        return pa.table(table).to_pandas(date_as_object=False)
+    if isinstance(table, list | tuple) or (isinstance(table, np.ndarray) and table.ndim in (1, 2)):
+        frame = pd.DataFrame(table if isinstance(table, np.ndarray) else list(table))
+        return frame.add_prefix("x") if isinstance(frame.columns, pd.RangeIndex) else frame
+    raise GenmodelError("a formula scores a table in memory: for a file, use Model.from_formula(formula).score(path)")
 
 
 def _as_column(values: Any) -> Any:

@@ -62,7 +62,7 @@ def _added(model: ModelRecord, frame: pd.DataFrame, scores: np.ndarray, name: st
             if cells.dtype.kind == "f":
                 extras[label] = pa.array(cells.to_numpy())
             else:
-                extras[label] = writing.inert(pa.array(cells.to_numpy(object), pa.string(), from_pandas=True))
+                extras[label] = pa.array(cells.to_numpy(object), pa.string(), from_pandas=True)
     return {name: pa.array(scores)} | {_prefix(name) + label: cells for label, cells in extras.items()}
 
 
@@ -83,7 +83,7 @@ def _outside(model: ModelRecord, frame: pd.DataFrame) -> pa.Array:
         before, places = np.unique(codes[rows], return_inverse=True)
         codes[rows] = len(texts) + places
         texts += [f"{texts[code]}; {name}" if code else name for code in before]
-    return writing.inert(pa.array([None, *texts[1:]], pa.string())).take(codes)
+    return pa.array([None, *texts[1:]], pa.string()).take(codes)
 
 
 def _unused(name: str, taken: list[str]) -> str:

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from random_formulas import ROWS, formulas, reference
@@ -52,6 +53,14 @@ def test_a_row_scores_the_same_alone_as_in_a_batch(formula):
 def test_a_clause_beside_its_part_is_printed_in_the_footer(inline, printed):
     formula = Formula.parse(inline)
     assert (str(formula), Formula.parse(printed)) == (printed, formula)
+
+
+def test_every_kind_of_table_in_memory_is_scored():
+    frame, formula = pd.DataFrame({"x0": [5.0, 7.0], "x1": [1.0, 2.0]}), Formula.parse("x0 - x1")
+    kinds = pa.table(frame), frame.to_dict("records"), frame.to_records(), list(frame.itertuples()), frame.to_numpy()
+    assert [formula(table).tolist() for table in kinds] == [[4, 5]] * len(kinds)
+    with pytest.raises(GenmodelError, match="from_formula"):
+        formula("rows.csv")
 
 
 def test_blocks_join_up():

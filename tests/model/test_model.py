@@ -117,7 +117,7 @@ def test_awkward_names_are_fitted_printed_and_scored(tmp_path):
     names = ["N", "S", "E", "I", "lambda", "max", "rate %", "rate_%", "2nd loan", "select", 'it\'s "x"', "größe"]
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, len(names))).round(2), columns=names)
     frame.assign(y=frame @ np.arange(1, len(names) + 1)).to_csv(path := tmp_path / "t.csv", index=False)
-    genmodel.fit(path, target="y", effort=0.05, n_jobs=1).model.save(tmp_path / "m.json")
+    genmodel.fit(path, target="y", effort=0.05, style="additive", n_jobs=1).model.save(tmp_path / "m.json")
     model = genmodel.load(tmp_path / "m.json")
     assert set(model.columns) == set(names)
     np.testing.assert_array_equal(Formula.parse(str(model))(frame), model.predict(path))

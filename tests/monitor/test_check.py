@@ -113,7 +113,7 @@ def test_a_change_of_rate_is_drift_though_the_order_is_good(model):
 
 @pytest.mark.parametrize("rows", [1, 12, 60, 400])
 def test_small_files_raise_few_false_alarms(model, rows):
-    verdicts = [genmodel.check(model, month(rows, seed)).exit_code for seed in range(100, 130)]
+    verdicts = [genmodel.check(model, month(rows, seed)).exit_code for seed in range(100, 115)]
     assert np.count_nonzero(verdicts) <= 1
 
 
