@@ -85,7 +85,7 @@ class _End:
         last, first = np.log(self._distances(np.array([self.body[-1], self.outer[0]])))
         return float(first - last)
 
-    def _is_beyond_tail(self, surprise: float) -> bool:
+    def _is_beyond_tail(self, surprise: float, *, both_tails: bool = False) -> bool:
         """Whether a Pareto tail like the body's leaves such a gap with a chance below exp(-surprise).
 
         The tail's index is Hill's estimate, and the bound allows for that estimate's own error.
@@ -93,8 +93,10 @@ class _End:
         count = min(_TAIL, len(self.body) // 4)
         if count < 3:
             return False
-        logs = np.log(self._distances(self.body[-count - 1 :]))
-        return bool(self.gap > (logs[1:] - logs[0]).sum() * math.expm1(surprise / count))
+        tails = np.concatenate([self.body[: (count + 1) * both_tails], self.body[-count - 1 :]])
+        logs = np.sort(np.log(self._distances(tails)))[-count - 1 :]
+        gap = np.log(self._distances(self.outer[:1]))[0] - logs[-1]
+        return bool(gap > (logs[1:] - logs[0]).sum() * math.expm1(surprise / count))
 
     def _is_far(self) -> bool:
         """Values of any spelling, if they are few and very far out."""
@@ -102,7 +104,7 @@ class _End:
             return False
         if self.is_scale:  # counts thin out before they end, and an outcome or a rating does not
             return self.gap > math.log(200) or (self.body_counts[-1] >= 15 and self.rows < self.body_counts[-1] / 3)
-        return self._is_beyond_tail(12)
+        return self._is_beyond_tail(12, both_tails=True)  # a pole throws a value to the other side now and then
 
     def _is_far_code(self) -> bool:
         """Values such as 99 or -999 need less of a gap, and less still where they repeat."""

@@ -67,7 +67,7 @@ def target(table: Table, name: str, positive: Any = None, *, fitting: bool = Tru
         raise GenmodelError(f"the target {quoted(name)} is constant, {only} on every row: there is nothing to rank")
     if blank := len(keep) - int(keep.sum()) - (int(strays.rows.sum()) if strays else 0):
         notes.append(f"Dropped {counted(blank, 'row')} with a blank target.")
-    if fitting and event is None and (classes := _class_codes(values[keep])):
+    if fitting and not as_is and event is None and (classes := _class_codes(values[keep])):
         notes.append(
             f"The target {quoted(name)} has only the values {', '.join(classes)}, and is taken as an ordered amount. "
             "If they are codes for classes, name the class to predict with --positive."

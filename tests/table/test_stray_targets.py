@@ -58,6 +58,7 @@ REAL = {
     "mostly zero": lambda random, n: (random.random(n) < 0.05) * random.lognormal(7, 1.5, n).round(),
     "rarely zero": lambda random, n: (random.random(n) > 0.01) * random.normal(1e6, 10, n),
     "Cauchy": lambda random, n: random.standard_cauchy(n),
+    "across a pole": lambda random, n: 1 / np.append(random.uniform(0, 1, n), -0.01),
     "counts": lambda random, n: random.negative_binomial(0.1, 0.2, n),
     "many decades": lambda random, n: 10 ** random.uniform(-30, 30, n),
     "whole degrees": lambda random, n: random.normal(3, 2, n).round(),
