@@ -1,22 +1,18 @@
-"""Running exports in real engines, as a user would. Each engine scores one frame with any number of models.
+"""Running exports in real engines, as a user would. Each engine scores one frame or file with any number of models.
 
-`.ci/engines` installs them, and gives the two servers' ports on loopback in the environment.
+`.ci/engines` installs them, and gives the servers' ports on loopback in the environment.
 """
 
-import ast
 import ctypes
 import json
 import os
 import pickle
-import re
 import shutil
-import sqlite3
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,117 +20,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import openpyxl
 
-from genmodel import GenmodelWarning
-from genmodel.export import export
+from experiments.exports.common import ADDED, File, Rows, cells, exported
+from experiments.exports.databases import database
+from genmodel import table
 from genmodel.model import Model
 
 Engine = Callable[..., list[pd.DataFrame]]  # (models, frame, **options) -> the columns that each export adds
-_ADDED = re.compile(r"(score|probability|prediction|term_\d+)(_1)?")
 _STRICT_C = ("-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror")
-_LITERAL = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-
-
-def exported(model: Model, to: str, **options: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "in this export", GenmodelWarning)
-        return export(model, to, **options)
-
-
-def renamed(text: str) -> dict[str, str]:
-    """The mapping of names that an export's opening comment shows."""
-    pairs = re.findall(f"Column {_LITERAL} is named {_LITERAL} here", text)
-    return {ast.literal_eval(old): ast.literal_eval(new) for old, new in pairs}
-
-
-def cells(frame: pd.DataFrame) -> list[list[Any]]:
-    """The rows as plain Python values, with None for a blank."""
-    return [
-        [None if pd.isna(cell) else cell.to_pydatetime() if isinstance(cell, pd.Timestamp) else cell for cell in row]
-        for row in frame.astype(object).to_numpy().tolist()
-    ]
-
-
-def _types(frame: pd.DataFrame, double: str, moment: str, text: str) -> list[str]:
-    by_kind = {"f": double, "i": "INTEGER", "b": "BOOLEAN", "M": moment}
-    return [by_kind.get(dtype.kind, text) for dtype in frame.dtypes]
-
-
-def _connect(dialect: str) -> Any:
-    if dialect == "sqlite":
-        return sqlite3.connect(":memory:")
-    if dialect == "duckdb":
-        import duckdb
-
-        return duckdb.connect(config={"threads": 1})
-    if dialect == "postgres":
-        import pg8000.dbapi
-
-        port = int(os.environ["GENMODEL_POSTGRES_PORT"])
-        return pg8000.dbapi.connect("genmodel", "127.0.0.1", "postgres", port)
-    import pymysql
-
-    return pymysql.connect(host="127.0.0.1", port=int(os.environ["GENMODEL_MARIADB_PORT"]), database="genmodel")
-
-
-def _load(cursor: Any, dialect: str, frame: pd.DataFrame, names: Sequence[str]) -> None:
-    mark = "`" if dialect == "mysql" else '"'
-    types = _types(frame, "DOUBLE PRECISION", "DATETIME(6)" if dialect == "mysql" else "TIMESTAMP", "TEXT")
-    columns = ", ".join(f"{mark}{name.replace(mark, 2 * mark)}{mark} {kind}" for name, kind in zip(names, types))
-    cursor.execute(f"CREATE TEMPORARY TABLE data (row_id INTEGER, {columns})")
-    rows = [[i, *row] for i, row in enumerate(cells(frame))]
-    if dialect == "duckdb":
-        cursor.register("given", pd.DataFrame(rows, dtype=object).map(str, na_action="ignore"))
-        cursor.execute("INSERT INTO data SELECT * FROM given")
-        return
-    if dialect == "sqlite":
-        rows = [[str(cell) if hasattr(cell, "isoformat") else cell for cell in row] for row in rows]
-    marks = "(" + ", ".join(["?" if dialect == "sqlite" else "%s"] * len(rows[0])) + ")"
-    for start in range(0, len(rows), 100):
-        batch = rows[start : start + 100]
-        cursor.execute(f"INSERT INTO data VALUES {', '.join([marks] * len(batch))}", [c for row in batch for c in row])
-
-
-def _queries(dialect: str, models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> tuple[list[str], list[str]]:
-    queries = [exported(model, "sql", dialect=dialect, **options) for model in models]
-    mapping = renamed("".join(queries))
-    return queries, [mapping.get(name, name) for name in frame]
-
-
-def _added(rows: Sequence[Sequence[Any]], header: Sequence[str], given: int) -> pd.DataFrame:
-    """The columns after the table's own, which must be outputs: no step may show."""
-    added = header[given + 1 :]
-    if not all(map(_ADDED.fullmatch, added)):
-        raise AssertionError(f"the query adds the columns {added}")
-    return pd.DataFrame([row[given + 1 :] for row in sorted(rows, key=lambda row: row[0])], None, added, float)
-
-
-def database(dialect: str, models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> list[pd.DataFrame]:
-    queries, names = _queries(dialect, models, frame, **options)
-    with closing(_connect(dialect)) as connection:
-        cursor = connection.cursor()
-        _load(cursor, dialect, frame, names)
-        results = []
-        for query in queries:
-            cursor.execute(query)
-            results.append(_added(cursor.fetchall(), [column[0] for column in cursor.description], len(names)))
-    return results
-
-
-def spark(models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> list[pd.DataFrame]:
-    from pyspark.sql import SparkSession
-
-    builder = SparkSession.builder.master("local[1]")
-    settings = {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1", "ui.enabled": "false"}
-    for key, value in (settings | {"sql.session.timeZone": "UTC"}).items():
-        builder = builder.config(f"spark.{key}", value)
-    session = builder.getOrCreate()
-    queries, names = _queries("spark", models, frame, **options)
-    types = _types(frame, "DOUBLE", "TIMESTAMP_NTZ", "STRING")
-    schema = ", ".join(["row_id INT", *(f"c{j} {kind}" for j, kind in enumerate(types))])
-    table = session.createDataFrame([[i, *row] for i, row in enumerate(cells(frame))], schema)
-    table.toDF("row_id", *names).cache().createOrReplaceTempView("data")
-    return [_added(answer.collect(), answer.columns, len(names)) for answer in map(session.sql, queries)]
 
 
 _PYTHON_RUNNER = """
@@ -149,18 +43,19 @@ json.dump(answers, sys.stdout)
 """
 
 
-def python(models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> list[pd.DataFrame]:
+def python(models: Sequence[Model], rows: Rows, **options: Any) -> list[pd.DataFrame]:
     """A fresh interpreter that can import nothing but the standard library."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"model{i}.py") for i in range(len(models))]
         for path, model in zip(paths, models):
             path.write_bytes(exported(model, "python", **options).encode())
-        rows = pickle.dumps([dict(zip(frame, row)) for row in cells(frame)])
-        answers = _run(sys.executable, "-I", "-S", "-c", _PYTHON_RUNNER, *paths, given=rows)
+        frame = rows.text() if isinstance(rows, File) else rows
+        given = pickle.dumps([dict(zip(frame, row)) for row in cells(frame)])
+        answers = _run(sys.executable, "-I", "-S", "-c", _PYTHON_RUNNER, *paths, given=given)
     return [pd.DataFrame(answer, dtype=float) for answer in json.loads(answers)]
 
 
-def c(models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> list[pd.DataFrame]:
+def c(models: Sequence[Model], rows: Rows, **options: Any) -> list[pd.DataFrame]:
     results = []
     with tempfile.TemporaryDirectory() as folder:
         for i, model in enumerate(models):
@@ -177,8 +72,18 @@ def c(models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> list[pd.D
                 "-lm",
                 given=exported(model, "c", **options).encode(),
             )
-            results.append(_call(ctypes.CDLL(library), model, frame))
+            results.append(_call(ctypes.CDLL(library), model, _parsed(rows, model)))
     return results
+
+
+def _parsed(rows: Rows, model: Model) -> pd.DataFrame:
+    """C has no loader: its caller parses numbers and dates, and passes a category's text as it is."""
+    if not isinstance(rows, File):
+        return rows
+    quantities = {name: column for name, column in model.used.items() if column.kind != "category"}
+    # Declared numbers and dates are left for the export to find.
+    words = {name: replace(each, blanks=tuple(filter(str.isalpha, each.blanks))) for name, each in quantities.items()}
+    return rows.text().assign(**table.conform(rows.path, words))
 
 
 def _call(library: Any, model: Model, frame: pd.DataFrame) -> pd.DataFrame:
@@ -205,23 +110,31 @@ def _call(library: Any, model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(added)
 
 
-def libreoffice(models: Sequence[Model], frame: pd.DataFrame, **options: Any) -> list[pd.DataFrame]:
-    """The frame's own cells are typed over the sheet's. Saving drops the cached values, so all are worked out anew."""
-    import openpyxl
-
+def libreoffice(models: Sequence[Model], rows: Rows, **options: Any) -> list[pd.DataFrame]:
+    """The cells are typed over the sheet's. Saving drops the cached values, so all are worked out anew."""
     with tempfile.TemporaryDirectory() as folder:
+        if isinstance(rows, File):
+            _convert(folder, "--infilter=CSV:44,34,76", rows.path)
+            header, *given = openpyxl.load_workbook(Path(folder, "done", f"{rows.path.stem}.xlsx")).active.values
+        else:
+            header, given = list(rows), cells(rows)
+        empty = pd.DataFrame(None, range(len(given)), list(header))
         paths = [Path(folder, f"model{i}.xlsx") for i in range(len(models))]
         for path, model in zip(paths, models):
-            path.write_bytes(exported(model, "excel", rows=frame, **options))
+            path.write_bytes(exported(model, "excel", rows=empty, **options))
             book = openpyxl.load_workbook(path)
-            for row, values in zip(book["Scores"].iter_rows(2), cells(frame)):
+            for row, values in zip(book["Scores"].iter_rows(2), given):
                 for cell, value in zip(row, values):
-                    cell.value = str(value) if isinstance(value, bool) else value
-                    cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type
+                    cell.value = value
+                    cell.data_type = "s" if isinstance(value, str) else cell.data_type
             book.save(path)
-        profile = f"-env:UserInstallation={Path(_profile().name).as_uri()}"
-        _run("soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", f"{folder}/done", *paths)
-        return [workbook_values(Path(folder, "done", path.name), frame.shape[1]) for path in paths]
+        _convert(folder, *paths)
+        return [workbook_values(Path(folder, "done", path.name), len(header)) for path in paths]
+
+
+def _convert(folder: str, *arguments: Any) -> None:
+    profile = f"-env:UserInstallation={Path(_profile().name).as_uri()}"
+    _run("soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", f"{folder}/done", *arguments)
 
 
 @cache
@@ -232,12 +145,10 @@ def _profile() -> tempfile.TemporaryDirectory[str]:
 
 def workbook_values(source: Any, given: int) -> pd.DataFrame:
     """The values that a workbook holds for its outputs, which follow the `given` columns."""
-    import openpyxl
-
     header, *rows = openpyxl.load_workbook(source, data_only=True)["Scores"].iter_rows(
         min_col=given + 1, values_only=True
     )
-    added = {name: [row[j] for row in rows] for j, name in enumerate(header) if _ADDED.fullmatch(str(name))}
+    added = {name: [row[j] for row in rows] for j, name in enumerate(header) if ADDED.fullmatch(str(name))}
     return pd.DataFrame({name: [np.nan if v in (None, "") else float(v) for v in added[name]] for name in added})
 
 
@@ -249,11 +160,10 @@ def _run(*command: Any, given: bytes = b"") -> bytes:
 
 
 ENGINES: dict[str, Engine] = {
-    "sqlite": partial(database, "sqlite"),
-    "duckdb": partial(database, "duckdb"),
-    "postgres": partial(database, "postgres"),
-    "mariadb": partial(database, "mysql"),
-    "spark": spark,
+    **{
+        name: partial(database, name)
+        for name in ("sqlite", "duckdb", "postgres", "mysql", "mariadb", "zetasql", "spark")
+    },
     "libreoffice": libreoffice,
     "python": python,
     "c": c,
@@ -261,8 +171,10 @@ ENGINES: dict[str, Engine] = {
 
 
 def is_installed(name: str) -> bool:
-    if name in ("postgres", "mariadb"):
+    if name in ("postgres", "mysql", "mariadb"):
         return f"GENMODEL_{name.upper()}_PORT" in os.environ
+    if name == "zetasql":  # which takes half a minute to start the first time, so it must be asked for
+        return "GENMODEL_ZETASQL" in os.environ
     if name in ("duckdb", "spark"):
         return find_spec({"spark": "pyspark"}.get(name, name)) is not None
     programs = {"libreoffice": "soffice", "c": "cc", "tex": "latex"}

@@ -1,14 +1,13 @@
 """Exports: a small module for each target, all driven by the primitive table."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from genmodel.errors import GenmodelError
-
-if TYPE_CHECKING:
-    from genmodel.formula import Formula
-    from genmodel.record.model import ModelRecord
-    from genmodel.table.options import ReadOptions
+lazy from genmodel.export.request import Request
+lazy from genmodel.formula import Formula
+lazy from genmodel.record.model import ModelRecord
+lazy from genmodel.table.options import ReadOptions
 
 TARGETS = ("sql", "excel", "sas", "python", "c", "sympy", "latex")
 _ONLY_FOR = {"dialect": ("sql",), "table": ("sql", "sas"), "steps": ("sas", "python", "c"), "rows": ("excel",)}
@@ -31,9 +30,6 @@ def export(
     `dialect` is that of the SQL, and `table` the table or data set to read. `terms` gives each term a column, in place
     of the score. `steps` writes one assignment a line. `rows`, a file or a DataFrame, fills a workbook's sheet.
     """
-    from genmodel.export.request import Request
-    from genmodel.record.model import ModelRecord
-
     if to not in TARGETS:
         raise GenmodelError(f"cannot export to {to!r}: choose one of {', '.join(TARGETS)}")
     options = {"dialect": dialect, "table": table, "steps": steps or None, "rows": rows}

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 
+from genmodel.export.c_names import function_name
 from genmodel.export.code import Code, fill_in, lay_out, literal, written_out
-from genmodel.export.language import Language, chain, listed, since_1970
+from genmodel.export.language import Language, chain
 from genmodel.export.names import Names, identifier
+from genmodel.export.reader import Cell, Reader, listed, step, unix_seconds
 from genmodel.export.request import Request
 
 _HELPERS = {
@@ -26,6 +29,41 @@ static int gm_among(const char *cell, const char *const *levels)
     return 0;
 }
 """,
+    "gm_one_of": """\
+/* Whether the value is in a list that ends with NAN. */
+static int gm_one_of(double value, const double *numbers)
+{
+    for (; !isnan(*numbers); numbers++)
+        if (value == *numbers) return 1;
+    return 0;
+}
+""",
+    "gm_code": """\
+/* The number that a category's cell spells, whatever the locale, or NAN. 007 spells none. */
+static double gm_code(const char *cell)
+{
+    double digits = 0, sign = 1;
+    int shift = 0, zeros = 0, point = 0, exponent = 0, direction = 1;
+    if (!cell) return NAN;
+    while (*cell == ' ') cell++;
+    if (*cell == '-') sign = -1, cell++;
+    if (*cell < '0' || *cell > '9' || (*cell == '0' && cell[1] >= '0' && cell[1] <= '9')) return NAN;
+    for (; (*cell >= '0' && *cell <= '9') || (*cell == '.' && !point); cell++) {
+        if (*cell == '.') point = 1;
+        else if (shift -= point, *cell == '0') zeros++;
+        else digits = digits * pow(10, zeros + 1) + (*cell - '0'), zeros = 0;
+    }
+    if (*cell == 'e' || *cell == 'E') {
+        if (*++cell == '-') direction = -1;
+        if (*cell == '-' || *cell == '+') cell++;
+        if (*cell < '0' || *cell > '9') return NAN;
+        for (; *cell >= '0' && *cell <= '9' && exponent < 999; cell++) exponent = 10 * exponent + *cell - '0';
+    }
+    while (*cell == ' ') cell++;
+    shift += zeros + direction * exponent;
+    return *cell ? NAN : shift < 0 ? sign * digits / pow(10, -shift) : sign * digits * pow(10, shift);
+}
+""",
 }
 
 
@@ -35,12 +73,30 @@ def _quoted(text: str) -> str:
     return f'"{"".join(plain)}"'
 
 
-def _among(cell: Code, keys: Sequence[str]) -> Code:
-    return fill_in("gm_among({0}, (const char *const[]){{1}, 0})", cell, Code(listed(keys, _quoted).parts))
+class CReader(Reader):
+    typed = True
+
+    def among(self, key: Code, keys: Sequence[str]) -> Code:
+        return fill_in("gm_among({0}, (const char *const[]){{1}, 0})", key, listed(keys, _quoted))
+
+    def one_of(self, value: Code, numbers: Sequence[float]) -> Code:
+        if len(numbers) == 1:
+            return fill_in("{0} == {1}", value, literal(repr(numbers[0])))
+        return fill_in("gm_one_of({0}, (const double[]){{1}, NAN})", value, listed(numbers, repr))
+
+    def code(self, cell: Cell) -> Code:
+        return step("gm_code({0})", f"{cell.name}_code", cell.code)
+
+    def number(self, cell: Cell) -> Code:
+        return fill_in("gm_finite({0})", cell.code)
+
+    def days(self, cell: Cell, origin: date) -> Code:
+        return fill_in("gm_finite(({0} - {1}) / 86400)", cell.code, literal(str(unix_seconds(origin))))
 
 
 C = Language(
     targets=("c",),
+    reader=CReader(),
     blank="NAN",
     is_blank="isnan({0})",
     fill="gm_fill({0}, {1})",
@@ -50,9 +106,6 @@ C = Language(
     choose=chain("{0} ? {1} : ", "{0}", "({0})"),
     constant=repr,
     finite="gm_finite({0})",
-    number=("gm_finite({0})",),
-    days=since_1970("gm_finite(({0} - {1}) / 86400)"),
-    among=_among,
 )
 
 
@@ -66,22 +119,24 @@ def write(request: Request) -> str:
         return names.new(f"v_{code.label}")
 
     lowering = request.lowering(C, {column: literal(own) for column, own in columns.items()})
-    steps, texts = lay_out([lowering.value(tree).code for tree in request.outputs.values()], name, 24)
+    steps, texts = lay_out(request.codes(lowering), name, 24)
     lines = [f"const double {step.name} = {step.text};" for step in steps]
     parameters = [
         ("const char *" if used[column].kind == "category" else "double ") + columns[column] for column in used
     ]
+    outputs = {name: function_name(name) for name in (*request.outputs, request.calibrated) if name}
     if request.terms:
         lines += [f"out[{i}] = {text};" for i, text in enumerate(texts)]
         functions = [_function("void terms", [*parameters, "double *out"], lines)]
     else:
-        functions = [_function(f"double {identifier(request.score_name)}", parameters, [*lines, f"return {texts[0]};"])]
+        functions = [_function(f"double {outputs[request.score_name]}", parameters, [*lines, f"return {texts[0]};"])]
     if request.calibrated:
         text = written_out(request.calibration(lowering, literal("score")))
-        functions.append(_function(f"double {identifier(request.calibrated)}", ["double score"], [f"return {text};"]))
+        functions.append(_function(f"double {outputs[request.calibrated]}", ["double score"], [f"return {text};"]))
 
     heading = [
-        *request.heading(columns),
+        *request.heading(columns | request.renamed(outputs)),
+        *request.expected(C.reader),
         "A blank is NAN, or a null pointer for text. Text is UTF-8, and a date is seconds since 1970 in UTC.",
         "Link with -lm. Do not use -ffast-math, which removes the tests for blanks.",
     ]

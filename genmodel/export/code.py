@@ -28,6 +28,7 @@ class Code:
     label: str = "step"  # what to call it if it becomes a step
     named: bool = False  # it is to be a step, whether or not it must
     cells: Any = None  # its values on a workbook's rows
+    text: bool = False  # its value is text, not a number
 
     @property
     def args(self) -> list[Code]:

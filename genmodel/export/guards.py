@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genmodel.export.code import Code, fill_in, infix, joined, literal
+from genmodel.export.code import Code, fill_in, infix, literal
 from genmodel.export.facts import Facts, exactly, forecast
-from genmodel.export.language import Language
+from genmodel.export.language import Language, combined
 from genmodel.formula import spelling
 from genmodel.formula.evaluation import Program
 from genmodel.formula.primitives import BUILT_IN, COMPARISON, PRIMITIVES, PRODUCT, SUM
@@ -91,7 +91,7 @@ class Guards:
             if not (open_tests := [test.code for test in tests if test.facts.low == 0]):
                 result = answer
                 break
-            branches.append((_combined(language.both, open_tests), answer))
+            branches.append((combined(language.both, open_tests), answer))
         blanks = [arg for arg in args if arg.facts.blank]
         answers = [result, *(answer for _, answer in branches)]
         if blanks and (not spellings.get("keeps_blanks") or any(answer.cells is not None for answer in answers)):
@@ -144,7 +144,7 @@ class Guards:
         return spelling.definition(condition, args, self.constant, apply)
 
     def _any_blank(self, values: Sequence[Value]) -> Code:
-        return _combined(self.language.either, [fill_in(self.language.is_blank, value.code) for value in values])
+        return combined(self.language.either, [fill_in(self.language.is_blank, value.code) for value in values])
 
     def _unless_blank(self, inputs: Sequence[Value], value: Value) -> Value:
         if not (blanks := [each for each in inputs if each.facts.blank]):
@@ -184,10 +184,3 @@ class Guards:
 def _compute(op: str, args: Sequence[Any]) -> np.ndarray:
     arrays = {str(i): array for i, array in enumerate(np.broadcast_arrays(*map(np.atleast_1d, args)))}
     return Program([call(op, *map(column, arrays))], {})(arrays)[0]
-
-
-def _combined(form: tuple[str, str], tests: Sequence[Code]) -> Code:
-    if len(tests) == 1:
-        return tests[0]
-    whole = joined(form[1], tests)
-    return whole if form[0] == "{0}" else fill_in(form[0], whole)

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
 
-from genmodel.export.code import Code, fill_in, joined, literal
+from genmodel.export.code import Code, fill_in, joined
+from genmodel.export.reader import Reader
 from genmodel.formula import printing
 
-Branches = Sequence[tuple[Code, Code]]
+type Branches = Sequence[tuple[Code, Code]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,23 +16,19 @@ class Language:
     """Strings are templates, as in a primitive's spellings."""
 
     targets: tuple[str, ...]  # the keys to look for in a primitive's spellings, in order
+    reader: Reader
     blank: str
     is_blank: str
     fill: str  # the value, and what stands in for its blank
     indicator: str  # a condition as 1 or 0
     both: tuple[str, str] = ("{0}", " AND ")  # what encloses the conditions, and what parts them
     either: tuple[str, str] = ("{0}", " OR ")
+    negation: str = "NOT({0})"
     choose: Callable[[Branches, Code], Code]
     constant: Callable[[float], str] = printing.number
     # Blanks a result that is not finite. Without it the engine would stop, so overflows are foreseen instead.
     finite: str | None = None
     underflows: tuple[str, ...] = ()  # the primitives for which a result too small is an error
-
-    number: tuple[str, ...]  # a cell as a finite number or a blank, in one stage or more
-    least: float = 5e-324  # the smallest size, but for 0, that `number` gives
-    days: Callable[[Code, date], Code]
-    key: Callable[[Code], Code] | None = None  # a cell as `among` wants it, where that is worth sharing
-    among: Callable[[Code, Sequence[str]], Code]  # whether a cell's `level_key` is one of these; a blank's is ""
 
 
 def chain(branch: str, otherwise: str, around: str = "{0}") -> Callable[[Branches, Code], Code]:
@@ -48,19 +44,12 @@ def chain(branch: str, otherwise: str, around: str = "{0}") -> Callable[[Branche
     return choose
 
 
-def since_1970(template: str) -> Callable[[Code, date], Code]:
-    """Days from a template that is given the cell, and the origin as Unix seconds and as ISO text."""
-
-    def days(cell: Code, origin: date) -> Code:
-        seconds = (origin - date(1970, 1, 1)) // timedelta(seconds=1)
-        return fill_in(template, cell, literal(str(seconds)), literal(origin.isoformat()))
-
-    return days
-
-
-def listed(keys: Sequence[str], quote: Callable[[str], str]) -> Code:
-    lines = (", ".join(map(quote, keys[start : start + 8])) for start in range(0, len(keys), 8))
-    return joined(",\n", map(literal, lines))
+def combined(form: tuple[str, str], tests: Sequence[Code]) -> Code:
+    """Conditions joined by a language's `both` or `either`."""
+    if len(tests) == 1:
+        return tests[0]
+    whole = joined(form[1], tests)
+    return whole if form[0] == "{0}" else fill_in(form[0], whole)
 
 
 def spliced(text: str, quote: Callable[[str], str], character: Callable[[str], str]) -> list[str]:

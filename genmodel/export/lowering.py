@@ -1,13 +1,10 @@
 """A formula to code in any language: its cells, its category tests, and each subtree under its clause."""
 
-import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
+from genmodel.export.cells import Cells
 from genmodel.export.code import Code, fill_in
 from genmodel.export.facts import LARGEST, Facts
 from genmodel.export.guards import Guards, Value
@@ -15,11 +12,10 @@ from genmodel.export.language import Language
 from genmodel.formula import Clause, Formula
 from genmodel.formula.cells import level_key
 from genmodel.formula.evaluation import Program
-from genmodel.formula.tree import COLUMN, MEMBER, Node, column, steps
+from genmodel.formula.tree import CODE, COLUMN, MEMBER, Node, column, steps
 from genmodel.table.column import Column
 
 _NO_CLAUSE = Clause()
-_NOT_NUMBERS = ("nan", "inf", "-inf", "infinity", "-infinity")  # as engines print them
 _LONG_SUM = 5  # additions
 
 
@@ -35,13 +31,24 @@ class Lowering(Guards):
         rows: Any = None,
     ) -> None:
         super().__init__(language, rows is not None)
-        self.formula, self.columns, self.cells, self.rows = formula, columns, cells, rows
+        self.formula, self.columns, self.rows = formula, columns, rows
+        self.cells = Cells(language, formula, columns, cells)
         self.labels: dict[Node, str] = {}  # of the subtrees that are to be steps
         self.values: dict[Node, Value] = {}
-        self.read: dict[str, Code] = {}
-        self.categories = {node.column for node in steps(formula.tree) if node.op == MEMBER}
+        self.quantities: dict[str, Code] = {}
         top = _links(formula.tree.args[0] if formula.tree.op == "exp" else formula.tree)
         self.breaks = set(top if len(top) > 1 else ())  # the top-level sum is written a term to a line
+
+    def outputs(self, trees: Iterable[Node]) -> list[Value]:
+        """Each tree's value, which is blank on a row with text that cannot be read: such text never takes a fill."""
+        values = [self.value(tree) for tree in trees]
+        if (count := self.cells.count_unreadable()) is None:
+            return values
+        branches = [(fill_in("{0} > 0", count), self.blank.code)]
+        return [
+            Value(replace(self.language.choose(branches, code), cells=code.cells), facts._replace(blank=True))
+            for code, facts, _ in values
+        ]
 
     def value(self, tree: Node) -> Value:
         nodes = steps(tree)
@@ -67,17 +74,18 @@ class Lowering(Guards):
             return self.constant(node.value)
         clause = self.formula.clauses.get(column(name), _NO_CLAUSE)
         if node.op == COLUMN:
-            least = 1e-12 if clause.origin else self.language.least
-            return Value(self._quantity(name, clause), Facts(blank=True, least=least))
+            code = self.cells.without(self._quantity(name, clause), clause.codes)
+            least = 1e-12 if clause.origin else self.language.reader.least
+            return Value(code, Facts(blank=True, least=least))
         cells = self._on_rows(node, clause)
         if node.op == MEMBER:
             return self._member(name, node.value[1], clause.fill, cells)
-        if self.columns[name].kind != "category":
-            test = fill_in(self.language.is_blank, self._quantity(name, clause))
+        if node.op == CODE:
+            test = self.language.reader.one_of(self._quantity(name, clause), [node.value[1]])
+        elif self.columns[name].kind == "category":
+            test = self.cells.is_level(name, [""])
         else:
-            # Of a column that a typed formula only asks `missing` about, the kind is not known.
-            unknown = not (self.columns[name].levels or name in self.categories)
-            test = self._among(name, ["", *(_NOT_NUMBERS if unknown else ())])
+            test = fill_in(self.language.is_blank, self._quantity(name, clause))
         return self.step(fill_in(self.language.indicator, test), Facts(0, 1, least=1), cells)
 
     def _on_rows(self, leaf: Node, clause: Clause) -> Any:
@@ -85,37 +93,20 @@ class Lowering(Guards):
 
     def _member(self, name: str, levels: Sequence[str], fill: Any, cells: Any) -> Value:
         wanted = dict.fromkeys(map(level_key, levels))
-        keys = [alias for key in wanted if key for alias in _aliases(key, self.columns[name])]
+        keys = [key for key in wanted if key]
         if fill is not None and level_key(fill) in wanted:
             keys.append("")
-        code = fill_in(self.language.indicator, self._among(name, keys)) if keys else self.constant(0).code
+        code = fill_in(self.language.indicator, self.cells.is_level(name, keys)) if keys else self.constant(0).code
         if fill is None:
-            code = self.language.choose([(self._among(name, [""]), self.blank.code)], code)
+            code = self.language.choose([(self.cells.is_level(name, [""]), self.blank.code)], code)
         return self.step(code, Facts(0, float(bool(keys)), fill is None, 1), cells)
 
-    def _among(self, name: str, keys: Sequence[str]) -> Code:
-        if self.language.key and name not in self.read:
-            self.read[name] = replace(self.language.key(self.cells[name]), movable=True, label=name, named=True)
-        return self.language.among(self.read.get(name, self.cells[name]), keys)
-
     def _quantity(self, name: str, clause: Clause) -> Code:
-        """The number in a cell, or its days; blank for anything else."""
-        if name in self.read:
-            return self.read[name]
-        language, stored, code, origin = self.language, self.columns[name], self.cells[name], None
-        if stored.kind == "date":
-            origin = clause.origin or date(2000, 1, 1)  # any day will do for `missing`
-            code = language.days(code, origin)
-        else:
-            for stage in language.number:
-                code = fill_in(stage, replace(code, movable=bool(code.args), label=f"{name}_cell"))
-            for marker in _markers(stored):
-                test = self.bare("=", [Value(code, Facts()), self.constant(marker)]).code
-                code = replace(language.choose([(test, self.blank.code)], code), movable=True)
-        cells = self._on_rows(column(name), Clause(origin))
-        label = f"{name}_given" if clause != _NO_CLAUSE else name
-        self.read[name] = replace(code, movable=True, label=label, cells=cells)
-        return self.read[name]
+        if name not in self.quantities:
+            label = f"{name}_given" if clause != _NO_CLAUSE else name
+            values = self._on_rows(column(name), Clause(clause.origin))
+            self.quantities[name] = self.cells.quantity(name, clause.origin, label, values)
+        return self.quantities[name]
 
 
 def _links(tree: Node) -> list[Node]:
@@ -137,21 +128,3 @@ def _room_in_long_sums(nodes: Sequence[Node]) -> dict[Node, float]:
         if node not in room and len(links := _links(node)) >= _LONG_SUM:
             room |= dict.fromkeys(links, float(f"{LARGEST / (2 * len(links)):.0e}"))
     return room
-
-
-def _markers(stored: Column) -> Iterator[float]:
-    """The numbers, such as -999, that the user declared to mean a blank."""
-    for word in stored.blanks:
-        with suppress(ValueError):
-            if math.isfinite(marker := float(word)):
-                yield marker
-
-
-def _aliases(key: str, stored: Column) -> list[str]:
-    """A level, and how engines print it when they hold the column as decimals or as bits."""
-    aliases = [key]
-    if re.fullmatch("0|-?[1-9][0-9]*", key):
-        aliases.append(f"{key}.0")
-    elif key in ("true", "false") and stored.keys <= {"true", "false", ""} and stored.levels:
-        aliases.append("1" if key == "true" else "0")
-    return [alias for alias in aliases if alias == key or alias not in stored.keys]

@@ -3,13 +3,19 @@
 import builtins
 import keyword
 import re
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 from textwrap import indent
 
 from genmodel.export.code import Code, fill_in, lay_out, literal, written_out
-from genmodel.export.language import Language, chain, listed, since_1970
+from genmodel.export.language import Language, chain
 from genmodel.export.names import Names, identifier
+from genmodel.export.reader import BLANK_WORDS, Cell, Reader, listed, step
 from genmodel.export.request import Request
+from genmodel.table import durations
+from genmodel.table.levels import CODE_PATTERN
+from genmodel.table.text import BLANKS
 
 _HELPERS = {
     "text": """
@@ -19,10 +25,45 @@ def text(cell):
     word = str(cell)
     return "" if word in ("None", "nan", "NaN", "NaT", "<NA>") else word
 """,
+    "is_blank": f"""
+def is_blank(cell):
+    return text(cell).lower() in {"|".join(sorted({*BLANK_WORDS, *BLANKS}))!a}.split("|")
+""",
     "number": """
 def number(cell):
-    value = float(cell) if text(cell).upper() not in ("", "NA", "N/A", "NULL") else math.nan
+    if is_blank(cell):
+        return math.nan
+    value = float({"true": 1, "false": 0}.get(text(cell).lower(), cell))
     return value if math.isfinite(value) else math.nan
+""",
+    "unformatted": """
+def unformatted(cell, affix, group, point):
+    import re
+
+    if not isinstance(cell, str) or is_blank(cell):
+        return cell
+    plain = cell.lower().replace(affix, "").strip()
+    if re.fullmatch(f"-?[1-9][0-9]?[0-9]?([{group}][0-9][0-9][0-9])+([{point}][0-9]*)?", plain):
+        plain = plain.replace(group, "")
+    return plain.replace(point, ".") + ("e-2" if "%" in cell else "")
+""",
+    "duration": f"""
+def duration(cell):
+    import re
+
+    if not is_blank(cell) and re.match({durations.PATTERN!r}, text(cell)):
+        parts = {durations.PARTS!r}
+        seconds = [size * float(found) for part, size in parts.items() for found in re.findall(part, text(cell))]
+        return sum(seconds) / 86400
+    if abs(number(cell)) >= {durations.MOST_DAYS}:
+        raise ValueError(f"{{cell!r}} is not a number of days")
+    return number(cell)
+""",
+    "code": f"""
+def code(cell):
+    import re
+
+    return float(text(cell)) if re.match({CODE_PATTERN!r}, text(cell).lower()) else math.nan
 """,
     "level": """
 def level(cell):
@@ -30,12 +71,17 @@ def level(cell):
     return text(int(cell) if whole else cell).encode().lower().decode()  # bytes fold ASCII only
 """,
     "days": """
-def days(cell, origin):
+def days(cell, origin, order=None):
+    import re
     from datetime import datetime, timedelta, timezone
 
-    if not text(cell):
+    if is_blank(cell):
         return math.nan
-    moment = datetime.fromisoformat(text(cell))
+    iso = text(cell).upper().removesuffix("UTC").strip()
+    if order and (found := re.match("([0-9][0-9]?)[-/.]([0-9][0-9]?)[-/.]([0-9]{4})(.*)", iso)):
+        day, month = found.group(1, 2) if order == "dmy" else found.group(2, 1)
+        iso = f"{found[3]}-{month:0>2}-{day:0>2}" + re.sub("^ (?=[0-9]:)", " 0", found[4])
+    moment = datetime.fromisoformat(iso + "-01" if len(iso) == 7 else iso.replace("/", "-"))
     moment = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
     return (moment - datetime.fromisoformat(origin + "T00:00+00:00")) / timedelta(days=1)
 """,
@@ -53,8 +99,38 @@ def finite(compute):
 """,
 }
 
+
+class PythonReader(Reader):
+    unreadable = "a ValueError"
+
+    def key(self, cell: Cell) -> Code:
+        return replace(step("level({0})", cell.name, cell.code), named=cell.column.kind == "category")
+
+    def among(self, key: Code, keys: Sequence[str]) -> Code:
+        return fill_in("{0} in {{1}}", key, listed(keys, repr))
+
+    def one_of(self, value: Code, numbers: Sequence[float]) -> Code:
+        return fill_in("{0} in {{1}}", value, listed(numbers))
+
+    def code(self, cell: Cell) -> Code:
+        return step("code({0})", f"{cell.name}_code", cell.code)
+
+    def number(self, cell: Cell) -> Code:
+        column = cell.column
+        if column.notation in ("point", "comma"):
+            marks = ".," if column.notation == "comma" else ",."
+            format_ = literal(", ".join(map(repr, (column.unit or column.symbol, *marks))))
+            return fill_in("number(unformatted({0}, {1}))", cell.code, format_)
+        return fill_in("duration({0})" if column.notation == "duration" else "number({0})", cell.code)
+
+    def days(self, cell: Cell, origin: date) -> Code:
+        order = f', "{cell.column.date_order}"' if cell.column.date_order else ""
+        return fill_in(f'days({{0}}, "{origin}"{order})', cell.code)
+
+
 PYTHON = Language(
     targets=("python",),
+    reader=PythonReader(),
     blank="math.nan",
     is_blank="math.isnan({0})",
     fill="fill({0}, {1})",
@@ -64,22 +140,20 @@ PYTHON = Language(
     choose=chain("{1} if {0} else ", "{0}", "({0})"),
     constant=repr,
     finite="finite(lambda: {0})",
-    number=("number({0})",),
-    days=since_1970('days({0}, "{2}")'),
-    key=partial(fill_in, "level({0})"),
-    among=lambda key, keys: fill_in("{0} in {{1}}", key, Code(listed(keys, repr).parts)),
 )
 
 
 def write(request: Request) -> str:
-    names = Names(identifier, str, reserved=[*keyword.kwlist, *dir(builtins), *_HELPERS, "math", "row", "__debug__"])
+    names = Names(
+        identifier, str, reserved=[*keyword.kwlist, *dir(builtins), *_HELPERS, "math", "row", "value", "__debug__"]
+    )
     function = "terms" if request.terms else names.new(request.score_name)
 
     def name(code: Code) -> str:
         return names.new(code.label)
 
     lowering = request.lowering(PYTHON, {column: literal(f"row[{column!r}]") for column in request.model.used})
-    steps, texts = lay_out([lowering.value(tree).code for tree in request.outputs.values()], name, 16)
+    steps, texts = lay_out(request.codes(lowering), name, 16)
     lines = [f"{step.name} = {_enclosed(step.text)}" for step in steps]
     if request.terms:
         entries = "".join(f"    {term!r}: {text},\n" for term, text in zip(request.outputs, texts))
@@ -90,8 +164,13 @@ def write(request: Request) -> str:
     if request.calibrated:
         text = written_out(request.calibration(lowering, literal("value")))
         lines = [f"value = {function}(row)", f"return {text}"]
-        functions.append(_function(identifier(request.calibrated), lines))
-    return "".join(f"# {line}\n" for line in _after_two(request.heading())) + "\n\n" + "\n\n".join(functions)
+        functions.append(_function(names.new(request.calibrated), lines))
+    heading = request.heading(request.renamed({} if request.terms else {request.score_name: function}))
+    return (
+        "".join(f"# {line}\n" for line in _after_two([*heading, *request.expected(PYTHON.reader)]))
+        + "\n\n"
+        + "\n\n".join(functions)
+    )
 
 
 def _after_two(heading: list[str]) -> list[str]:

@@ -1,9 +1,11 @@
 """What is to be exported, in the terms that every target's writer needs."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 from typing import Any
 
 from genmodel.errors import GenmodelWarning
@@ -12,8 +14,10 @@ from genmodel.export.guards import Value
 from genmodel.export.language import Language
 from genmodel.export.lowering import Lowering
 from genmodel.export.names import remark
+from genmodel.export.reader import Reader
 from genmodel.formula import Node, printing, sums
 from genmodel.record.model import Calibration, ModelRecord
+from genmodel.table.column import Column
 from genmodel.table.options import ReadOptions
 from genmodel.version import __version__
 
@@ -49,11 +53,32 @@ class Request:
         lowering.every_step = self.steps
         return lowering
 
+    def codes(self, lowering: Lowering) -> list[Code]:
+        return [value.code for value in lowering.outputs(self.outputs.values())]
+
     def calibration(self, lowering: Lowering, score: Code) -> Code:
         """The calibrated output, from code that gives the score."""
-        value = Value(score, lowering.value(self.model.formula.tree).facts)
+        value = Value(score, lowering.outputs([self.model.formula.tree])[0].facts)
         lowering.every_step = False
         return lowering.calibrated(value, self.model.calibration, self.model.binary).code
+
+    def renamed(self, outputs: Mapping[str, str]) -> dict[str, str]:
+        """For `heading`, the outputs that could not keep their names."""
+        return {f"{name} (added)": own for name, own in outputs.items() if own != name}
+
+    def expected(self, reader: Reader) -> list[str]:
+        """Lines for the opening comment: the type that each column should have."""
+        by_type = defaultdict(list)
+        for name, column in self.model.used.items():
+            by_type[_type_of(column)].append(remark(name))
+        lines = [
+            f"Expects {kind}: {', '.join(some)}."
+            for kind, names in by_type.items()
+            for some in batched(names, 6, strict=False)
+        ]
+        if reader.unreadable and any(column.kind != "category" for column in self.model.used.values()):
+            lines.append(f"Text that cannot be read as a number, a date or a blank gives {reader.unreadable}.")
+        return lines
 
     def heading(self, names: Mapping[str, str] | None = None, warn: bool = False) -> list[str]:
         """The lines of the opening comment. If the user must rename a column to match, that is also warned of."""
@@ -67,3 +92,14 @@ class Request:
         if mapped and warn:
             warnings.warn(f"in this export, column {'; '.join(mapped)}", GenmodelWarning, stacklevel=4)
         return lines + [f"Column {line} here." for line in mapped]
+
+
+def _type_of(column: Column) -> str:
+    if column.kind == "date":
+        order = {"dmy": " (as text, the year or the day first)", "mdy": " (as text, the year or the month first)"}
+        return "times, taken in UTC" if column.notation == "zoned" else "dates" + order.get(str(column.date_order), "")
+    if column.notation in ("flag", "duration"):
+        return "flags" if column.notation == "flag" else "durations (as numbers, in days)"
+    if column.kind == "category":
+        return "categories"
+    return f"numbers, in {remark(column.unit)}" if column.unit else "numbers"

@@ -30,7 +30,7 @@ def write(request: Request) -> str:
         return names.new(f"gm_{identifier(code.label).lower()}")  # unquoted, so its case would not count
 
     lowering = request.lowering(dialect.language, {name: literal(f"t.{quote(own)}") for name, own in shown.items()})
-    codes = [lowering.value(tree).code for tree in request.outputs.values()]
+    codes = request.codes(lowering)
     if dialect.join or dialect.without:
         steps, texts = lay_out(codes, step_name, dialect.repeat)
         items = [_item(text, alias) for text, alias in zip(texts, aliases)]
@@ -41,15 +41,17 @@ def write(request: Request) -> str:
     if request.calibrated:
         text = written_out(request.calibration(lowering, literal(f"t.{aliases[0]}")))
         query = _select("t.*", [_item(text, aliases[1])], f"(\n{_indented(query)}\n)")
-    heading = request.heading(
-        {**shown, **{f"{name} (added)": own for name, own in outputs.items() if own != name}}, True
-    )
-    return "".join(f"-- {line}\n" for line in heading) + query + "\n"
+    heading = request.heading(shown | request.renamed(outputs), warn=True)
+    return "".join(f"-- {line}\n" for line in [*heading, *request.expected(dialect.language.reader)]) + query + "\n"
 
 
 def _layers(steps: Sequence[Step]) -> list[list[Step]]:
     layer = attrgetter("layer")
     return [list(group) for _, group in groupby(sorted(steps, key=layer), layer)]
+
+
+def _type(step: Step) -> str:
+    return "TEXT CHARACTER SET utf8mb4" if step.code.text else "DOUBLE"
 
 
 def _indented(text: str) -> str:
@@ -77,7 +79,7 @@ def _joined(dialect: Dialect, table: str, layers: list[list[Step]], items: list[
             name=f"gm{i}",
             steps=",\n".join(_item(step.text, step.name) for step in layer),
             values=",\n".join(_indented(step.text) for step in layer),
-            paths=", ".join(f"{step.name} DOUBLE PATH '$[{j}]'" for j, step in enumerate(layer)),
+            paths=", ".join(f"{step.name} {_type(step)} PATH '$[{j}]'" for j, step in enumerate(layer)),
         )
         for i, layer in enumerate(layers, 1)
     ]

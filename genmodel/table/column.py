@@ -13,7 +13,7 @@ from genmodel.formula.cells import level_key
 from genmodel.table.levels import FLAGS, appearance, code_value, code_values, is_flag
 
 type DateOrder = Literal["dmy", "mdy"]
-type Notation = Literal["", "flag", "code", "comma", "duration", "zoned"]
+type Notation = Literal["", "flag", "code", "point", "comma", "duration", "zoned"]
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -26,7 +26,7 @@ class Column:
     |---|---|---|
     | flag | category, number | yes and no, or 1 and 0; any spelling of either is read |
     | code | category | numbers, at least in part; 7.0 is the level 7 |
-    | comma | number | text with a decimal comma |
+    | point, comma | number | formatted text, such as $1,200.50, with this decimal mark |
     | duration | number | lengths of time, read as days |
     | zoned | date | times with a zone |
     """
@@ -38,6 +38,7 @@ class Column:
     unit: str = ""  # the word that was typed after each number
     codes: tuple[float, ...] = ()  # numbers that the user declared to be codes, not amounts
     notation: Notation = ""
+    symbol: str = ""  # the currency or percent sign of formatted numbers
     spellings: tuple[str, ...] = ()  # in the training cells, of levels that they only look like
     named: tuple[str, ...] = ()  # of a category whose levels are unknown, those that a typed formula names
     counts: tuple[int, ...] = field(default=(), compare=False, repr=False)  # the rows of each level; never saved

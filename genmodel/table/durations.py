@@ -10,6 +10,7 @@ from genmodel.table import text
 
 PATTERN = "^(-?[0-9]+ days?,? ?[+]?)?([0-9]+:[0-5][0-9]:[0-5][0-9]([.][0-9]+)?)?$"  # of text that is not empty
 PARTS = {"(-?[0-9]+) day": 86400, "([0-9]+):[0-9]+:": 3600, ":([0-9]+):": 60, ":([0-9.]+)$": 1}  # and their seconds
+MOST_DAYS = 1_000_000  # an export takes a larger number for a count of micro- or nanoseconds, and refuses it
 _MOST_SLOTS = 20  # a few times of day, or a few terms such as "30 days", are levels
 
 

@@ -61,7 +61,8 @@ class Typist:
             return values, column
         if column.kind == "date":
             return values, declared
-        notation = column.notation or ("flag" if _is_zero_or_one(values) else "")
+        is_plain = column.notation != "duration" and not (column.unit or column.symbol)
+        notation = "flag" if is_plain and _is_zero_or_one(values) else column.notation
         return values, replace(declared, codes=self.declared.codes(name), notation=notation)
 
     def _with_blanks(self, name: str, column: Column) -> Column:
@@ -147,8 +148,10 @@ class Typist:
                 _require_all(filled, figures.readable, raw, "a number", stored)
                 mark = self.options.decimal or self.marks.get(name) or figures.settle_mark(self._usual_mark)
                 self.marks[name] = mark
-                column = stored or Column("number", unit=unit, notation="comma" if mark == "," else "")
-                return figures.values(mark or "."), column
+                column = Column(
+                    "number", unit=unit, notation="comma" if mark == "," else "point", symbol=figures.symbol
+                )
+                return figures.values(mark or "."), stored or column
         days = dates.Dates(cells)
         if stored or days.readable.sum() / filled.sum() >= 1 - WORD_SHARE:
             _require_all(filled, days.readable, raw, "a date", stored)

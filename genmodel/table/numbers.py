@@ -85,6 +85,12 @@ class Numbers:
         self.fits = {mark: text.matches(cells, pattern) for mark, pattern in PATTERNS.items()}
         self.readable = self.fits["."] | self.fits[","]
 
+    @property
+    def symbol(self) -> str:
+        """The currency or percent sign of the first cells; "" if they have none."""
+        first = self.cells.drop_null()[: 5 * text.PROBE].to_pylist()
+        return found[0] if (found := re.search(f"{_CURRENCY}|%", " ".join(first))) else ""
+
     def proven_mark(self) -> str | None:
         """The decimal mark, if some cells allow no other."""
         votes = {mark: int((self.readable & ~self.fits[_other(mark)]).sum()) for mark in PATTERNS}

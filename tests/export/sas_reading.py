@@ -7,10 +7,11 @@ on; MIN and MAX pass it over; an overflow is missing; `**` binds tighter than a 
 import math
 import operator
 import re
+from datetime import datetime
 
 import pandas as pd
 
-from experiments.exports.engines import cells, exported, renamed
+from experiments.exports.common import File, cells, exported, renamed
 
 TOKEN = re.compile(r"/\*.*?\*/|'(?:[^']|'')*'x?|\d+\.?\d*(?:e-?\d+)?|\w+|\*\*|[<>]=|\S", re.ASCII)
 MISSING = -math.inf
@@ -27,8 +28,25 @@ def numeric(function):
     return apply
 
 
+class Formatted(float):
+    """A number in a variable that has a format."""
+
+    def __new__(cls, value, name):
+        number = super().__new__(cls, value)
+        number.format = name
+        return number
+
+
+def seconds(cell):
+    return (pd.to_datetime(cell, utc=True) - pd.Timestamp("1960-01-01T00:00Z").as_unit("s")).total_seconds()
+
+
 def text(cell):
-    return cell.strip(" ") if isinstance(cell, str) else "." if cell == MISSING else f"{cell:g}"
+    return cell.strip(" ") if isinstance(cell, str) else "." if cell == MISSING else f"{cell:.15g}"
+
+
+def unpadded(cell):
+    return cell.rstrip(" ") if isinstance(cell, str) else cell
 
 
 FUNCTIONS = {
@@ -43,7 +61,17 @@ FUNCTIONS = {
     "coalesce": lambda a, b: b if a == MISSING else a,
     "missing": lambda a: text(a) == "" or a == MISSING,
     "ifn": lambda test, a, b: a if test else b,
-    "cats": text,
+    "cats": lambda *args: "".join(map(text, args)),
+    "lowcase": lambda a: text(a).lower(),
+    "compress": lambda a, chars: a.translate(str.maketrans("", "", chars)),
+    "substrn": lambda a, start: a[int(start) - 1 :],
+    "lengthn": lambda a: len(a.rstrip(" ")),
+    "not": operator.not_,
+    "index": lambda source, piece: source.find(piece) + 1,
+    "vtype": lambda a: "C" if isinstance(a, str) else "N",
+    "vformatn": lambda a: getattr(a, "format", "BEST"),
+    "prxmatch": lambda pattern, a: bool(re.search(f"(?{pattern.split('/')[2]}:{pattern.split('/')[1]})", a)),
+    "inputn": lambda a, informat: {"best32.": float, "e8601dt26.": seconds}[informat](a),
     "translate": lambda source, to, old: source.translate(str.maketrans(old, to)),
 }
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "=": "eq", "ne": "ne"}
@@ -51,7 +79,7 @@ INFIX = {
     "or": (1, lambda a, b: bool(a or b)),
     "and": (2, lambda a, b: bool(a and b)),
     **{sign: (3, getattr(operator, name)) for sign, name in COMPARISONS.items()},
-    "in": (3, lambda a, levels: a.rstrip(" ") in [level.rstrip(" ") for level in levels]),
+    "in": (3, lambda a, items: unpadded(a) in map(unpadded, items)),
     "+": (4, numeric(operator.add)),
     "-": (4, numeric(operator.sub)),
     "*": (5, numeric(operator.mul)),
@@ -98,7 +126,7 @@ class DataStep:
             return lambda row: then(row) if test(row) else otherwise(row)
         name, _, value, _ = self.tokens.pop(), self.expect("="), self.expression(), self.expect(";")
         assert re.fullmatch(r"[A-Za-z_]\w{0,31}", name)
-        return lambda row: row.update({name.lower(): float(value(row))})
+        return lambda row: row.update({name.lower(): found if isinstance(found := value(row), str) else float(found)})
 
     def expression(self, binding=1):
         left = self.operand()
@@ -136,24 +164,40 @@ class DataStep:
         return lambda row: row[token.lower()]
 
 
-def sas(models, frame, **options):
-    def stored(cell, kind):
-        if kind == "category":
-            return "" if cell is None else cell
+def imported(cells, column):
+    """A variable as PROC IMPORT makes it: numeric if every cell is a number, a date or a time, else character."""
+
+    def converted(cell):
         if cell is None or not str(cell).strip():
             return MISSING
-        if kind == "date":  # a date at midnight, and otherwise a datetime
-            since = pd.Timestamp(cell) - pd.Timestamp("1960-01-01")
-            return since.total_seconds() if since.seconds else float(since.days)
+        if column.kind == "date" or isinstance(cell, datetime):
+            if isinstance(cell, str) and not re.match("[0-9]{4}-", cell):
+                raise ValueError(cell)
+            if all(len(str(each or "")) <= 10 for each in cells):
+                return Formatted(seconds(cell) / 86400, "YYMMDD")
+            return Formatted(seconds(cell), "E8601DT")
+        if column.notation == "duration" and ":" in str(cell):
+            return Formatted(pd.Timedelta(cell).total_seconds(), "TIME")
+        if isinstance(cell, str) and not re.fullmatch("[-+0-9.e ]+", cell):
+            raise ValueError(cell)
         return float(cell) if math.isfinite(float(cell)) else MISSING
 
-    results = []
+    try:
+        return list(map(converted, cells))
+    except ValueError:
+        return ["" if cell is None else str(cell) for cell in cells]
+
+
+def sas(models, rows, **options):
+    frame, results = rows.text() if isinstance(rows, File) else rows, []
     for model in models:
         program = exported(model, "sas", **options)
         step, names = DataStep(program), renamed(program)
-        rows = [
-            {names.get(name, name): stored(cell, column.kind) for (name, column), cell in zip(model.used.items(), row)}
-            for row in cells(frame[list(model.used)])
-        ]
-        results.append(pd.DataFrame(map(step, rows)))
+        given = zip(*cells(frame[list(model.used)]))
+        variables = {
+            names.get(name, name): imported(each, column) for (name, column), each in zip(model.used.items(), given)
+        }
+        results.append(
+            pd.DataFrame(step({name: each[i] for name, each in variables.items()}) for i in range(len(frame)))
+        )
     return results

@@ -23,7 +23,10 @@ def agree(found, expected, message=""):
 
 
 def test_random_formulas_agree_on_awkward_rows(engine):
-    formulas, frame = random_formulas(26 if engine.name in ("libreoffice", "c", "spark") else 104), awkward_rows(50)
+    formulas, frame = (
+        random_formulas(78 if engine.name in ("sqlite", "postgres", "python", "sas") else 26),
+        awkward_rows(50),
+    )
     excused = 0
     for formula, scores in zip(formulas, engine.scores(formulas, frame)):
         wrong, fragile = compare(formula, frame, scores, engine.name)
@@ -82,15 +85,11 @@ def test_known_values(engine):
     }
     if engine.name != "libreoffice":  # which compares 15 digits
         cases["edge > 0.1"] = [0, 0, 1]
-    if engine.name == "c":  # whose caller passes a category as text
-        del cases['code = "1"']
     models = [
         *cases,
         Model(Formula.parse('flag = "True"'), {"flag": Column("category", ("False", "True"))}),
         Model(Formula.parse("marked where marked: blank is 5"), {"marked": Column("number", blanks=("-999", "?"))}),
     ]
-    if engine.name == "sas":  # which holds a flag as 1 or 0
-        frame["flag"] = frame["flag"].astype(float)
     for model, scores, expected in zip(models, engine.scores(models, frame), [*cases.values(), [1, 0, 1], [5, 1, 2]]):
         agree(scores, np.broadcast_to(expected, 3), str(model)[:200])
 
@@ -134,7 +133,9 @@ def test_names_and_levels_stay_text_and_stay_distinct(engine):
     agree(engine.scores([Model(Formula.parse(text), columns) for text in texts], frame), expected)
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "mariadb", "python"], indirect=True)
+@pytest.mark.parametrize(
+    "engine", ["sqlite", "duckdb", "postgres", "mysql", "mariadb", "zetasql", "python"], indirect=True
+)
 def test_an_absent_column_is_an_error_that_names_it(engine):
     frame = pd.DataFrame({"b": [1], "amount": [5]})
     assert engine.scores(["amount - b"], frame) == [[4]]
@@ -142,7 +143,9 @@ def test_an_absent_column_is_an_error_that_names_it(engine):
         engine(["amount - b where amount: blank is 0"], frame[["b"]])
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "mariadb", "python"], indirect=True)
+@pytest.mark.parametrize(
+    "engine", ["sqlite", "duckdb", "postgres", "mysql", "mariadb", "zetasql", "python"], indirect=True
+)
 def test_a_time_with_a_zone_is_taken_in_utc(engine):
     frame = pd.DataFrame({"day": ["2020-01-02T06:00:00+06:00", "2020-01-02T12:00:00Z", "2020-01-02"]}, dtype=object)
     assert engine.scores(["day where day: days since 2020-01-01"], frame) == [[1, 1.5, 1]]

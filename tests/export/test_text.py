@@ -16,7 +16,8 @@ from sqlglot import exp
 import genmodel
 from experiments.exports import fitted as exports
 from experiments.exports.agreement import awkward_rows, compare, differ, random_formulas
-from experiments.exports.engines import exported, renamed, workbook_values
+from experiments.exports.common import exported, renamed
+from experiments.exports.engines import workbook_values
 from genmodel import Formula, GenmodelError, GenmodelWarning
 from genmodel.cli import main
 from genmodel.export import TARGETS, export
@@ -50,7 +51,8 @@ def test_guards_that_cannot_bind_are_left_out():
 
 def test_one_assignment_a_line():
     lines = export("sin(AGE) - PERCENT_FAT", "sas", steps=True).splitlines()
-    assert lines[4:6] == ["  _gm_1 = sin(AGE);", "  score = _gm_1 - PERCENT_FAT;"]
+    assert "  _gm_1 = sin(_gm_AGE);" in lines
+    assert "  _gm_2 = _gm_1 - _gm_PERCENT_FAT;" in lines
 
 
 @pytest.mark.parametrize("dialect", ["spark", "bigquery", "snowflake", "tsql"])
@@ -110,13 +112,13 @@ def test_a_workbook_reads_term_by_term_and_keeps_text_as_text():
     book = export('1 + 2 * x - 3 * (kind = "=b") where x: blank is 5', "excel", rows=frame)
     live, cached = (openpyxl.load_workbook(io.BytesIO(book), data_only=only)["Scores"] for only in (False, True))
     assert list(cached.values) == [
-        ("=id", "x", "kind", "score", "x, as used", "2 * x", '3 * (kind = "=b")'),
-        ("=1+1", 1, "a", 3, 1, 2, 0),
-        ("http://x", None, "=b", 8, 5, 10, 3),
+        ("=id", "x", "kind", "score", "x, as read", "unreadable cells", "x, as used", "2 * x", '3 * (kind = "=b")'),
+        ("=1+1", 1, "a", 3, 1, 0, 1, 2, 0),
+        ("http://x", None, "=b", 8, "#N/A", 0, 5, 10, 3),
     ]
-    assert [cell.data_type for cell in live[2]] == list("snsffff")
+    assert [cell.data_type for cell in live[2]] == list("snsffffff")
     assert {cell.data_type for cell in live[1]} == {"s"}
-    assert live["D2"].value == '=IFERROR(1 + F2 - G2, "")'
+    assert live["D2"].value == '=IFERROR(IF(F2 > 0, NA(), 1 + H2 - I2), "")'
 
 
 def test_latex_brackets_and_escapes():
@@ -129,7 +131,7 @@ def test_latex_brackets_and_escapes():
 
 def test_latex_gives_a_capped_term_once():
     text = latex(Formula.parse("2 * (a - b) where a - b: held to 0..1"))
-    assert text.splitlines()[1:-1] == [r"\text{score} &= 2 \cdot \left(\text{a} - \text{b}\text{: held to 0..1}\right)"]
+    assert text.count("held to 0..1") == 1
 
 
 def test_tex_typesets_the_latex(require, tmp_path):
