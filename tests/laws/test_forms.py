@@ -17,6 +17,7 @@ from genmodel.evolve.laws.functions import FUNCTIONS
 from genmodel.evolve.laws.library import Library, Screen
 from genmodel.evolve.laws.measurements import Measurements, Precision
 from genmodel.evolve.laws.mutation import mutants
+from genmodel.evolve.laws.numbers import nearest_scale
 from genmodel.evolve.laws.snapping import snapped
 from genmodel.evolve.laws.waves import WaveFinder
 from genmodel.evolve.laws.workspace import Workspace
@@ -183,6 +184,11 @@ def test_only_what_the_noise_allows_is_snapped(power, expected):
     problem = Problem(X, y)
     fitted = snapped(problem, problem.fit(released((monomial(np.zeros(3)),)), 30), 12)
     assert fitted.form[0].values.tolist() == [1, expected, -1, 0]
+
+
+def test_only_a_precise_estimate_is_taken_for_a_multiple_of_pi():
+    assert nearest_scale(6.28, 0.005)[0] == 2 * math.pi
+    assert nearest_scale(6.28, 0.2)[0] == 6
 
 
 def test_the_precision_of_a_column():

@@ -20,7 +20,7 @@ GROWN = Formula.parse("c * tanh(0.7 * a / b)")  # no regression gives it
 
 
 def evolve(target, frame=FRAME, **settings):
-    options = Options(n_jobs=1, evolution=Evolution(**settings))
+    options = Options(style="free", n_jobs=1, evolution=Evolution(**settings))
     return search(Rows(frame, np.asarray(target), False), options)
 
 

@@ -137,8 +137,15 @@ def test_codes_do_not_bend_a_law(noise):
     target = frame.a * frame.b**2 * np.random.default_rng(1).normal(1, noise, 400)
     frame.loc[:24, "a"] = -999
     laws = law_stage(frame, target, effort=0.1)
-    assert (laws.best().expression, laws.law.exact) == ("a * b^2", not noise)
+    assert (laws.best().expression, laws.law.exact) == ("a * b^2", False)
     assert (laws.best().evaluate(frame) > 0).all()
+
+
+def test_a_code_with_an_effect_of_its_own_gets_a_flag():
+    frame = uniform(400, price=(10, 199), count=(1, 20))
+    frame.loc[:19, "price"] = 999
+    target = 3 * frame["count"] + frame.price.where(frame.price < 999, 0)
+    np.testing.assert_allclose(evolve(frame, target, effort=0.3).formula.evaluate(frame), target, rtol=1e-6)
 
 
 def test_a_far_value_that_obeys_the_law_is_an_amount():

@@ -24,7 +24,7 @@ class Law(NamedTuple):
     white: bool  # its residual is white noise; if not, it is only a step towards a law
     exact: bool  # to rounding error, on every row
     simple: bool = False  # exact with few parts, so that no shorter equal is likely to turn up
-    needs_codes: bool = False  # exact only on the rows that have no code in its columns
+    needs_codes: bool = False  # exact only with its columns' codes replaced by their fills
 
 
 def law_primitives(grammar: Grammar, options: Options) -> frozenset[str]:

@@ -39,19 +39,17 @@ class Measurements:
     def values(self, tree: Node, x: np.ndarray) -> np.ndarray:
         return Program([tree], {})(dict(zip(self.names, x)))[0]
 
-    def satisfy(self, tree: Node, codes_too: bool = False) -> bool:
+    def satisfy(self, tree: Node) -> bool:
         """Whether every row of the table that has the tree's columns follows it, as far as their digits can tell.
 
-        A code counts as a blank, unless `codes_too` takes it for an amount.
+        Codes are taken for amounts here. If their rows break the law, they need a flag, which only a sum can hold.
         """
         data, names, program = self.data, columns_of(tree), Program([tree], {})
         precisions = {name: Precision(self.x[self.names.index(name)], 0.01) for name in names}
         precision, typical, checked = Precision(self.y, 0.03), float(np.median(np.abs(self.y))), 0
         for start in range(0, data.count, _BLOCK):
             rows, numbers = slice(start, start + _BLOCK), {name: data.numbers[name] for name in names}
-            cells = {
-                name: own.cells[rows].astype(float) if codes_too else own.amounts(rows) for name, own in numbers.items()
-            }
+            cells = {name: own.cells[rows].astype(float) for name, own in numbers.items()}
             y, values = data.target[rows], program(cells)[0]
             slack = precision(y) + _DOUBLE * (np.abs(y) + typical)
             for name, x in cells.items():

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_PRECISE = 0.003  # a relative standard error
+
 
 class Simple(NamedTuple):
     """`top / bottom * pi^pi`, under a square root if `root`."""
@@ -54,8 +56,17 @@ def _scales() -> tuple[Table, list[Simple]]:
     return Table(np.array(values), np.array(costs)), list(names)
 
 
+@cache
+def _rational_scales() -> Table:
+    table, names = _scales()
+    rational = [not (name.pi or name.root) for name in names]
+    return Table(table.values[rational], table.costs[rational])
+
+
 def nearest_scale(value: float, error: float) -> tuple[float, float]:
-    size, cost = _scales()[0].nearest(abs(value), error)
+    """Multiples of pi and roots lie so densely that only a precise estimate can single one out."""
+    table = _scales()[0] if error < _PRECISE * abs(value) else _rational_scales()
+    size, cost = table.nearest(abs(value), error)
     return math.copysign(size, value), cost
 
 

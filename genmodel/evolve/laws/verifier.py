@@ -58,9 +58,7 @@ class Verifier:
         branches = [node for node in nodes(tree) if node.args]
         repeats = len(set(branches)) < len(branches)
         simple = exact and not rough and not repeats and numbers + parts(fitted.form) <= 6
-        coded = exact and any(clause.codes for clause in data.clauses(tree).values())
-        needs_codes = coded and not self.measurements.satisfy(tree, codes_too=True)
-        self.leader = Law(tree, unexplained, white, exact, simple, needs_codes)
+        self.leader = Law(tree, unexplained, white, exact, simple)
         self.least_unexplained = min(self.least_unexplained, unexplained)
         if exact or is_regular(Formula(tree), data):  # only exact rows are evidence of a pole between them
             self._length = length
