@@ -74,13 +74,14 @@ def test_a_noisy_trend_in_dates_carries_on():
 @pytest.mark.parametrize(
     "fit",
     [
-        lambda rows: search(rows, Options(effort=0.1)).formula,
+        lambda rows: search(rows, Options(effort=0.1, style="free")).formula,
+        lambda rows: search(rows, Options(effort=0.1, style="plain")).formula,
         lambda rows: linear.regress(rows).formula,
         lambda rows: Boosted(rows, list(rows.frame), 0).score,
     ],
 )
 def test_a_declared_trend_is_one_straight_line_with_no_cap(fit):
-    rows = Rows(FRAME, np.sqrt(np.arange(600)) * A / 3 + NOISE, False)
+    rows = Rows(FRAME, np.sqrt(np.arange(600)) * A / 3 - 20 + NOISE, False)
     score = fit(replace(rows, trend="day"))
     rises = np.diff([[at(score, a=a, day=day) for day in (0, 20_000, 40_000)] for a in (1, 5)])
     assert rises == pytest.approx(np.full((2, 2), 660), rel=0.15) and np.ptp(rises) < 1e-6

@@ -2,12 +2,13 @@
 
 import os
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
 
 from genmodel.evolve import Options
-from genmodel.evolve.budget import Budget
+from genmodel.evolve.budget import Budget, Clock, Start
 from genmodel.evolve.strategies import islands
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks a worker")
@@ -18,7 +19,7 @@ def migrants(evolve, monkeypatch):
     monkeypatch.setattr(islands, "_can_fork", lambda: True)
     arrived, island = [], islands.Island()
     strategy = SimpleNamespace(island_task=lambda: SimpleNamespace(evolve=evolve), migrate=arrived.extend)
-    with island.running(Options(), Budget(Options(), 1, 0)):
+    with island.running(Options(), Budget(Options(), Clock(None, time.perf_counter()), 1, Start(0, 0, 0), 1)):
         island.start(strategy, 0)
         island.collect(strategy, 1)
     return arrived

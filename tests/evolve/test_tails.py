@@ -27,7 +27,7 @@ def robust(kind, target):
 
 
 def evolve(target):
-    return search(Rows(FRAME, np.asarray(target), False), Options(effort=0.3)).formula
+    return search(Rows(FRAME, np.asarray(target), False), Options(effort=0.3, style="free")).formula
 
 
 @given(st.integers(0, 1000), st.floats(1e-100, 1e100), st.integers(50, 400))

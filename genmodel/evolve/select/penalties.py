@@ -44,11 +44,8 @@ class Pricing:
     def _is_mixed(self, term: Node) -> bool:
         return self._splits and term.op in ("+", "-") and not self.grammar.are_alike(addends(term))
 
-    def term_nodes(self, term: Node) -> int:
-        return self.grammar.size(term) + _TERM_NODES
-
     def nodes(self, terms: Iterable[Node]) -> int:
-        return self._frame + sum(map(self.term_nodes, terms))
+        return self._frame + sum(map(self.grammar.term_size, terms))
 
     def __call__(self, term: Node, penalty: float) -> float:
         """A term's price, with a penalty on each of its nodes."""

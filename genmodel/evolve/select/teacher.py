@@ -46,7 +46,8 @@ def _sure_terms(fit: Fit, pricing: Pricing) -> Fit:
 
 
 def doubtful_nodes(fit: Fit, pricing: Pricing) -> int:
-    return sum(pricing.term_nodes(term) for term, ok in zip(fit.terms, _wald(fit) >= _needed(fit, pricing)) if not ok)
+    sure = _wald(fit) >= _needed(fit, pricing)
+    return sum(pricing.grammar.term_size(term) for term, ok in zip(fit.terms, sure) if not ok)
 
 
 def _needed(fit: Fit, pricing: Pricing) -> np.ndarray:
