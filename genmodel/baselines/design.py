@@ -1,5 +1,6 @@
 """The linear baselines' terms: each number, flags for blanks and codes, and one-hot levels, all as formula terms."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,8 +9,9 @@ import numpy as np
 from genmodel import glm
 from genmodel.baselines.solver import Problem
 from genmodel.formula import Formula, Node, sums
+from genmodel.formula.cells import level_key
 from genmodel.formula.evaluation import Program
-from genmodel.formula.tree import COLUMN, coded, column, constant, member, missing
+from genmodel.formula.tree import COLUMN, MEMBER, coded, column, constant, member, missing, walk
 from genmodel.table.evidence import evidence, split
 from genmodel.table.predictors import Predictors
 from genmodel.table.privacy import is_rare
@@ -21,10 +23,12 @@ _CELLS, _PRODUCTS = 15_000_000, 5_000_000_000  # of the matrix, and for its Gram
 _FOLDS = 5
 
 
-def terms_of(predictors: Predictors, name: str, people: np.ndarray | None = None) -> list[Node]:
+def terms_of(
+    predictors: Predictors, name: str, people: np.ndarray | None = None, named: Iterable[str] = ()
+) -> list[Node]:
     """A column's terms. A rare level may identify a person, so it is not named: rare levels share the intercept.
 
-    `people` is how many each row counts.
+    `people` is how many each row counts. The levels in `named` are public already, and get a term however rare.
     """
     if number := predictors.numbers.get(name):
         terms = [column(name)] if number.reach[0] < number.reach[1] else []
@@ -34,7 +38,9 @@ def terms_of(predictors: Predictors, name: str, people: np.ndarray | None = None
         return []
     counts = np.bincount(category.codes.astype(np.intp) + 1, people, len(category.levels) + 1)[1:]
     rare = is_rare(counts)
-    common = [code for code in category.commonest(MAX_LEVELS + 1) if not rare[code]]
+    public = [category.index[key] for key in map(level_key, named) if key in category.index]
+    rare[public] = False
+    common = [code for code in dict.fromkeys([*category.commonest(MAX_LEVELS + 1).tolist(), *public]) if not rare[code]]
     # The reference is the commonest level, unless the rare ones together are enough to be it.
     pooled = not is_rare([counts[rare].sum(), counts[~rare].sum()])[0]
     terms = [member(name, [category.levels[code]]) for code in common[not pooled :]]
@@ -44,13 +50,17 @@ def terms_of(predictors: Predictors, name: str, people: np.ndarray | None = None
 class Design:
     """The standardised terms of some columns. Columns past `MAX_TERMS` are left out, so give the strongest first."""
 
-    def __init__(self, rows: Rows, names: Iterable[str], seed: int = 0) -> None:
-        names = list(names)
+    def __init__(self, rows: Rows, names: Iterable[str], seed: int = 0, rival: Formula | None = None) -> None:
+        """`rival` is the formula to be judged. The baselines get the levels that it names, or it would win by them."""
+        names, named = list(names), defaultdict[str, list[str]](list)
+        for node in walk(rival.tree) if rival else ():
+            if node.op == MEMBER:
+                named[node.value[0]] += node.value[1]
         self.predictors, self.evidence = Predictors(rows, names), evidence(rows)
         self.terms: list[Node] = []
         self.names: list[str] = []  # those that there was room for
         for name in names:
-            terms = terms_of(self.predictors, name, self.evidence.people)
+            terms = terms_of(self.predictors, name, self.evidence.people, named[name])
             if len(self.terms) + len(terms) <= MAX_TERMS:
                 self.terms += terms
                 self.names.append(name)

@@ -146,6 +146,12 @@ def test_no_level_of_a_few_rows_is_named():
     assert formula(frame) == pytest.approx(target, abs=1e-4)  # together, the rare levels still have their own mean
 
 
+def test_the_baselines_get_the_rare_levels_that_their_rival_names():
+    rows = Rows(pd.DataFrame({"shop": pd.Categorical(np.repeat(list("abcdefghij"), 3))}), np.arange(30.0), False)
+    design = Design(rows, ["shop"], rival=Formula.parse('shop in ("b", "j", "unknown")'))
+    assert [Formula(term).expression for term in design.terms] == ['shop = "b"', 'shop = "j"']
+
+
 def test_a_category_that_is_only_tested_for_blanks():
     frame = pd.DataFrame({"extra": pd.Categorical(["shed"] * 20 + [None] * 380)})
     formula = linear.regress(Rows(frame, np.repeat([3.0, 1], [20, 380]), False)).formula
