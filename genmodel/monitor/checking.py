@@ -15,7 +15,7 @@ from genmodel.measure.bootstrap import Bootstrap, interval
 from genmodel.monitor.drift import Drift, Sizes, drift
 from genmodel.monitor.reading import read
 from genmodel.record import storage
-from genmodel.record.describing import one_row_each
+from genmodel.record.describing import one_row_each, without_trend
 from genmodel.record.model import ModelRecord
 from genmodel.record.summaries import Summary, effective_rows, key, scores_at
 from genmodel.record.uses import trends
@@ -115,16 +115,17 @@ def _describes(built: Summary, model: ModelRecord) -> bool:
 
 def _compared(model: ModelRecord, name: str, rows: Rows, built: Summary) -> Check:
     formula, frame = model.formula, rows.frame
-    sizes, times = Sizes(rows.weights, built["rows"], _rows_per_group(rows)), trends(formula, model.roles.time)
+    sizes = Sizes(rows.weights, built["rows"], _rows_per_group(rows))
+    horizons = trends(formula, model.roles.time, built["columns"])
     columns = {
-        column: drift(frame[column], built["columns"][column], sizes, each, column in times)
+        column: drift(frame[column], built["columns"][column], sizes, each, horizons.get(column))
         for column, each in model.used.items()
     }
-    scores, summary = formula.evaluate(frame), built["scores"][key(formula)]
+    summary = built["scores"][key(formula)]
     at = summary.get("at") if summary["typical"] is not None else None
-    score = drift(pd.Series(scores_at(formula, frame, at) if at else scores), summary, sizes)
+    score = drift(pd.Series(scores_at(formula, frame, at or {})), summary, sizes)
     offsets = built.get("offsets", {}).get(key(formula), {"gini": 0, "bias": 0})
-    accuracy = _accuracy(model, replace(rows, frame=pd.DataFrame({"score": scores})), offsets)
+    accuracy = _accuracy(model, rows, at if key(formula) in model.training.get("detrended", {}) else None, offsets)
     drifted = [*["the score"] * (score.status == "drifted"), *(n for n, d in columns.items() if d.status == "drifted")]
     verdict, sentence = _verdict(drifted, accuracy, rows, model.target)
     groups = None if rows.groups is None else rows.unit_count
@@ -139,21 +140,27 @@ def _rows_per_group(rows: Rows) -> float:
     return effective_rows(len(rows), rows.weights) / effective_rows(len(totals), totals)
 
 
-def _accuracy(model: ModelRecord, scored: Rows, offsets: dict[str, float]) -> Accuracy | None:
-    """`offsets` are added to the build's Gini and to its mean error, which is otherwise taken to be 0."""
+def _accuracy(
+    model: ModelRecord, scored: Rows, at: dict[str, float] | None, offsets: dict[str, float]
+) -> Accuracy | None:
+    """`offsets` are added to the build's Gini and to its mean error, which is otherwise taken to be 0.
+
+    With `at`, the Gini is taken with the trend fixed there.
+    """
     known = np.flatnonzero(~np.isnan(scored.target))
-    built = _built_accuracy(model)
+    built = model.training["detrended"][key(model.formula)] if at else _built_accuracy(model)
     if len(known) < LEAST_ROWS or built is None:
         return None
     rows, built = scored.take(known), built | {"gini": built["gini"] + offsets["gini"]}
     if rows.unit_count < LEAST_ROWS or rows.rarer_count < LEAST_EVENTS:
         return None
     rows = rows.sample(_MOST_ROWS, 0)
-    scores, bootstrap = rows.frame["score"].to_numpy(), Bootstrap(rows.target, rows.weights, rows.groups)
-    gini = measure.gini(rows.target, scores, rows.weights)
+    scores = model.formula.evaluate(rows.frame)
+    ranked, outcomes = without_trend(model, rows, at) if at else (scores, rows.target)
+    gini, bootstrap = measure.gini(outcomes, ranked, rows.weights), Bootstrap(outcomes, rows.weights, rows.groups)
     # The build's Gini is an estimate too; its variance is taken to be this one's, scaled to its own number of rows.
     widen = sqrt(1 + min(len(known), _MOST_ROWS) / built["rows"])
-    low, high = interval(gini - built["gini"], bootstrap.gini(bootstrap.gains(scores)), widen)
+    low, high = interval(gini - built["gini"], bootstrap.gini(bootstrap.gains(ranked)), widen)
     predictions = model.calibrate(scores)
     predictions = np.where(np.isnan(predictions), rows.target, predictions)  # a blank is counted as drift, not as bias
     actual, errors = bootstrap.mean(rows.target)[0], bootstrap.mean(predictions - rows.target)

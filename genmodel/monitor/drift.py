@@ -47,8 +47,10 @@ class Sizes:
     per_group: float = 1.0  # so many rows count as one: most columns hardly change within a customer
 
 
-def drift(cells: pd.Series, built: Summary, sizes: Sizes, column: Column | None = None, trend: bool = False) -> Drift:
-    """A score has no `column`, and no range to be out of. A `trend` is a time, which is meant to move on."""
+def drift(
+    cells: pd.Series, built: Summary, sizes: Sizes, column: Column | None = None, horizon: float | None = None
+) -> Drift:
+    """A score has no `column`, and no range to be out of. A trend may move on as far as its `horizon`."""
     weights, category = sizes.weights, column is not None and column.kind == "category"
     rows, built_rows = effective_rows(len(cells), weights) / sizes.per_group, sizes.built_rows / sizes.per_group
     filled = cells.notna().to_numpy()
@@ -60,7 +62,7 @@ def drift(cells: pd.Series, built: Summary, sizes: Sizes, column: Column | None 
         if column and category:
             seen = _levels(cells[filled], built, kept, column)
         else:
-            seen = _numbers(cells[filled], built, kept, trend)
+            seen = _numbers(cells[filled], built, kept, horizon)
         changes += [replace(each, share=each.share * (1 - blank)) for each in seen.changes]
         now, then = seen.rows / sizes.per_group, built["rows"] / sizes.per_group
         psi = stability(seen.shares, now, seen.built_shares, then)
@@ -114,7 +116,7 @@ class _Seen:
     remarks: tuple[str, ...] = ()  # findings that are no drift
 
 
-def _numbers(cells: pd.Series, built: Summary, weights: np.ndarray | None, trend: bool) -> _Seen:
+def _numbers(cells: pd.Series, built: Summary, weights: np.ndarray | None, horizon: float | None) -> _Seen:
     def share(mask: np.ndarray) -> float:
         return float(np.average(mask, weights=weights))
 
@@ -124,8 +126,8 @@ def _numbers(cells: pd.Series, built: Summary, weights: np.ndarray | None, trend
         return _distribution(values, built, weights, Range(nan, nan, dates=cells.dtype.kind == "M"))
     outside, chance = known.outside(values), 2 / (built["rows"] + 1)
     out_of_range = f"are OUT OF RANGE: the build saw only {known}"
-    if trend:
-        horizon = known.high + _TREND_SPANS * (known.high - known.low)
+    if horizon is not None:
+        horizon = min(horizon, known.high + _TREND_SPANS * (known.high - known.low))
         later = (values > known.high) & (values <= horizon)
         remark = f"{share(later):.1%} of rows are later than the build's {known}, and the trend is carried on"
         wrong = _Change(share(values > horizon) + share(values < known.widened.low), chance, out_of_range, WILD_SHARE)

@@ -1,14 +1,16 @@
 """What a model keeps of its training rows: summaries of them, and none of their rare levels."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from genmodel import measure
+from genmodel.formula import sums
 from genmodel.formula.cells import level_key
 from genmodel.record.model import ModelRecord, Version
-from genmodel.record.summaries import SAMPLE, key, sample, summarize
+from genmodel.record.summaries import SAMPLE, key, sample, scores_at, summarize
 from genmodel.record.uses import levels_of
 from genmodel.table.column import Column
 from genmodel.table.privacy import is_rare
@@ -34,6 +36,8 @@ def described[M: ModelRecord](model: M, rows: Rows) -> M:
 
     bare = replace(rows, frame=rows.frame[list(columns)])
     training = summaries(one_row_each(bare) if model.roles.weight_kind == "count" else bare)
+    if detrended := _detrended_accuracy(model, versions, bare, training):
+        training["detrended"] = detrended
     if model.roles.population_rate is not None:
         training["event_share"] = float(rows.target.mean())
     if rows.weights is not None and (model.roles.weight is not None or model.roles.population_rate is not None):
@@ -51,6 +55,37 @@ def one_row_each(rows: Rows) -> Rows:
         return rows
     repeats = np.ceil(rows.weights * min(1, _MOST_REPEATS / rows.weights.sum())).astype(int)
     return replace(rows, weights=rows.weights / np.maximum(repeats, 1)).take(np.arange(len(rows)).repeat(repeats))
+
+
+def without_trend(model: ModelRecord, rows: Rows, at: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
+    """The scores and the outcomes as they would be at one fixed time. Events stay as they are.
+
+    How well a trend ranks depends on the length of the period, so only this Gini is comparable between periods.
+    """
+    scores = scores_at(model.formula, rows.frame, at)
+    if model.binary:
+        return scores, rows.target
+    fixed, actual = model.calibrate(scores), model.calibrate(model.formula.evaluate(rows.frame))
+    with np.errstate(all="ignore"):
+        target = (
+            rows.target * fixed / actual if sums.split(model.formula.tree).exponential else rows.target + fixed - actual
+        )
+    return scores, np.where(np.isfinite(target), target, rows.target)
+
+
+def _detrended_accuracy(
+    model: ModelRecord, versions: list[Version], rows: Rows, training: dict[str, Any]
+) -> dict[str, Any]:
+    found = {}
+    for version in versions:
+        if at := training["scores"][key(version.formula)].get("at"):
+            some = rows.sample(SAMPLE, 0)
+            picked = replace(model, formula=version.formula, calibration=version.calibration)
+            scores, target = without_trend(picked, some, at)
+            gini = float(np.nan_to_num(measure.gini(target, scores, some.weights)))
+            basis = "training rows; both without the trend"
+            found[key(version.formula)] = {"gini": gini, "rows": min(training["rows"], SAMPLE), "basis": basis}
+    return found
 
 
 def _without_rare_levels(read: Column, named: list[str]) -> Column:

@@ -96,6 +96,7 @@ class Unweighted(Summaries):
 
 class Training(Summaries):
     accuracy: dict[str, Any] = {}
+    detrended: dict[str, Any] = {}
     event_share: Share = 0.0
     unweighted: Unweighted | msgspec.UnsetType = msgspec.UNSET
 
@@ -162,8 +163,9 @@ def require_valid_training(training: dict[str, Any], columns: dict[str, Column])
         return
     whole = parsed(training, Training, "training")
     _require_valid_summaries(whole, columns, "training")
-    for key, each in whole.accuracy.items():
-        parsed(each, Accuracy, f"training.accuracy.{key}")
+    for field, entries in ("accuracy", whole.accuracy), ("detrended", whole.detrended):
+        for key, each in entries.items():
+            parsed(each, Accuracy, f"training.{field}.{key}")
     if whole.unweighted:
         _require_valid_summaries(whole.unweighted, columns, "training.unweighted")
         for key, each in whole.unweighted.offsets.items():

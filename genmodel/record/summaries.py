@@ -52,7 +52,7 @@ def summarize(
     scores = {}
     for formula in dict.fromkeys(formulas):
         # Time moves a trend's score for good, so what is summarised is the score at one fixed time.
-        at = {name: value for name in trends(formula, time) if (value := columns[name]["typical"]) is not None}
+        at = {name: columns[name]["typical"] for name in trends(formula, time, columns)}
         summary = _spread(scores_at(formula, sampled, at), None if weights is None else weights[rows], slice(None))
         scores[key(formula)] = {name: value for name, value in summary.items() if name not in ("range", "bulk")}
         scores[key(formula)] |= {"at": at} if at else {}

@@ -1,10 +1,14 @@
 """How a formula uses its columns."""
 
+from collections.abc import Mapping
+from datetime import date
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 from genmodel.formula import Clause, Formula, sums
 from genmodel.formula.tree import CODE, COLUMN, MEMBER, column, columns_of, steps
+
+_EPOCH = date(1970, 1, 1)
 
 
 def quantities(formula: Formula) -> dict[str, Literal["number", "date"]]:
@@ -43,12 +47,25 @@ def levels_of(*formulas: Formula) -> dict[str, list[str]]:
     return found
 
 
-def trends(formula: Formula, time: str | None) -> list[str]:
-    """The columns of times that the formula follows into the future: in terms of their own, and with no upper cap."""
-    shared = {
-        name for _, term in sums.split(formula.tree).terms if len(names := columns_of(term)) > 1 for name in names
-    }
-    clauses = {name: formula.clauses.get(column(name), Clause()) for name in quantities(formula) if name not in shared}
-    return [
-        name for name, each in clauses.items() if (each.origin or name == time) and (each.held or (0, inf))[1] == inf
-    ]
+def trends(formula: Formula, time: str | None, summaries: Mapping[str, Any]) -> dict[str, float]:
+    """The columns of times that the formula follows into the future, each with the last value that it follows.
+
+    Such a column has terms of its own, and no cap near its last training value. Dates are days since 1970.
+    """
+    terms = [columns_of(term) for _, term in sums.split(formula.tree).terms]
+    shared = {name for names in terms if len(names) > 1 for name in names}
+    found = {}
+    for name in quantities(formula):
+        clause, summary = formula.clauses.get(column(name), Clause()), summaries[name]
+        if (
+            name in shared
+            or not (clause.origin or name == time)
+            or summary["typical"] is None
+            or "range" not in summary
+        ):
+            continue
+        cap = (clause.held[1] if clause.held else inf) + ((clause.origin - _EPOCH).days if clause.origin else 0)
+        low, high = summary["range"]
+        if cap > high + (high - low) / 2:
+            found[name] = cap
+    return found

@@ -60,7 +60,11 @@ def uses(path, model, frame):
         return [lambda: genmodel.check(model, frame.drop(columns=["w", "y"]).assign(x=7))]
     if path[0] == "front":
         return [lambda: model.pick(1).predict(frame), lambda: genmodel.check(model.pick(1), frame)]
-    if path[0] in ("seed", "versions", "roles") or path[:2] in (("training", "scores"), ("training", "accuracy")):
+    if path[0] in ("seed", "versions", "roles") or path[:2] in (
+        ("training", "scores"),
+        ("training", "accuracy"),
+        ("training", "detrended"),
+    ):
         return [lambda: genmodel.check(model, frame)]
     return [
         lambda: model.predict(frame.assign(kind="new")),

@@ -70,12 +70,16 @@ def sales(start, seed):
     return frame.assign(y=100 + 0.5 * day + 20 * frame.x + rng.normal(0, 5, 365))
 
 
-@pytest.mark.parametrize(("time", "clause"), [("date", "where date: days since 2023-01-01"), ("t", "")])
+@pytest.mark.parametrize(
+    ("time", "clause"), [("date", "where date: days since 2023-01-01, held to 0..1800"), ("t", "")]
+)
 def test_a_trend_passing_the_end_of_the_build_is_no_drift(time, clause):
     roles = Roles(time="t") if time == "t" else None
     model, later = saved(model_of(f"100 + 0.5 * {time} + 20 * x {clause}", sales(0, 0), roles=roles)), sales(365, 1)
     found = genmodel.check(model, later)
     assert (found.verdict, found.columns[time].out_of_range) == ("holds", 1)
+    assert genmodel.check(model, later[:90]).verdict == "holds"  # in which the trend itself ranks little
+    assert genmodel.check(model, later.assign(x=later.x.to_numpy()[::-1])).verdict == "weakened"
     assert genmodel.check(model, later.assign(x=later.x + 1).drop(columns="y")).score.status == "drifted"
     assert genmodel.check(model, later.assign(y=later.y - 120)).verdict == "drifted"  # the trend did not go on
     assert genmodel.check(model, sales(40_000, 1)).columns[time].status == "drifted"
