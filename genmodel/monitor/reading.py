@@ -44,7 +44,7 @@ def read(
     outcomes = np.full(len(frame), np.nan)
     if model.target is not None and model.target in frame:
         frame[model.target] = _blanked(frame[model.target], model.roles.target_blanks)
-        target = tables.target(table, model.target, model.event, fitting=False)
+        target = tables.target(table, model.target, model.event, fitting=False, as_is=model.roles.target_as_is)
         outcomes = target.values
         notes += target.notes if np.count_nonzero(np.isnan(outcomes)) > frame[model.target].isna().sum() else []
     rows = Rows(frame, outcomes, model.binary)

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from genmodel.formula import Formula
+from genmodel.record.model import Roles
 from genmodel.record.summaries import key
+
+ROLES_OF_FORMAT_1 = Roles(target_as_is=True)  # it stored none, and its fits took every value of the target as real
 
 
 def training_from_format_1(training: dict[str, Any], formulas: Mapping[str, Formula]) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class Roles:
     increasing: tuple[str, ...] = ()
     decreasing: tuple[str, ...] = ()
     target_blanks: tuple[str, ...] = ()  # values of the target that were declared to be no outcome
+    target_as_is: bool = False  # whether its values far from the rest were taken as real, not as codes or typos
 
 
 @dataclass(frozen=True, repr=False)

@@ -103,7 +103,7 @@ def loads(content: bytes | str) -> ModelRecord:
         migration.training_from_format_1(read.training, formulas) if number == 1 else read.training,
         read.seed,
         read.versions,
-        read.roles,
+        migration.ROLES_OF_FORMAT_1 if number == 1 else read.roles,
     )
 
 

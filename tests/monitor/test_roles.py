@@ -62,6 +62,13 @@ def test_declared_blanks_of_the_target_are_no_outcomes(binary):
     assert genmodel.check(model, frame).accuracy.rows == 300
 
 
+def test_far_outcomes_that_the_fit_took_as_real_are_checked_too():
+    frame = people(400, 6).assign(y=lambda rows: (100 + rows.x).mask(rows.index < 4, 999_999))
+    assert genmodel.check(saved(model_of("x", frame, roles=Roles(target_as_is=True))), frame).accuracy.rows == 400
+    with pytest.warns(GenmodelWarning, match="left out"):
+        assert genmodel.check(model_of("x", frame), frame).accuracy.rows == 396
+
+
 def sales(start, seed):
     rng, day = np.random.default_rng(seed), np.arange(start, start + 365)
     frame = pd.DataFrame(
