@@ -116,7 +116,7 @@ class _FormulaEstimator(BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, binary: bool | None) -> np.ndarray:
         """Gives the target's classes, if it is binary. `binary=None` leaves that to the number of its values."""
         options = self._options()
-        typed = table.read(X) if _is_other_table(X) else None
+        typed = table.read(X, every_row=True) if _is_other_table(X) else None
         source = typed.frame if typed else _table_like(X)
         name, y = getattr(y, "name", None), validate_data(self, y=y) if y is None else column_or_1d(y, warn=True)
         validate_data(self, source, skip_check_array=True)
@@ -171,7 +171,7 @@ class _FormulaEstimator(BaseEstimator):
         check_is_fitted(self)
         if hasattr(self, "feature_names_in_") and _is_other_table(X):
             return X
-        source = table.read(X).frame if _is_other_table(X) else _table_like(X, least=0)
+        source = table.as_frame(X) if _is_other_table(X) else _table_like(X, least=0)
         if hasattr(self, "feature_names_in_") and _has_names(source):
             return source
         validate_data(self, source, skip_check_array=True, reset=False)

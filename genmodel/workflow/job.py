@@ -50,7 +50,7 @@ class Job:
 
             if interruption:
                 interruption.defer()
-            time = table.order and table.order.column
+            time = table.order.column if table.order else None
             typed = self.method.typed and _respelled(self.method.typed, table.columns)
             method = replace(self.method, typed=typed, time=time if time in planned.final.frame else None)
             final, done, contenders = fit_and_score(planned, method, progress, interruption, found)
