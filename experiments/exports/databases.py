@@ -153,8 +153,11 @@ def _zetasql(queries: list[str], rows: Rows, types: dict[str, str]) -> Iterator[
     for query in queries:
         builder = zeta.PreparedQuery.builder().set_analyzer_options(options).set_catalog(catalog)
         with builder.set_sql(f"WITH data AS ({table}) SELECT * FROM (\n{query})").prepare() as prepared:
-            answer = prepared.execute().to_proto().content.table_data.row
-            numbers = [[getattr(cell, cell.WhichOneof("value") or "", None) for cell in row.cell] for row in answer]
+            answer = [row.cell for row in prepared.execute().content.table_data.row]
+            numbers = [
+                [first.int64_value or first.string_value or 0, *(c.double_value for c in rest)]
+                for first, *rest in answer
+            ]
             yield [column.name for column in prepared.columns], numbers
 
 
@@ -162,6 +165,7 @@ def _zetasql(queries: list[str], rows: Rows, types: dict[str, str]) -> Iterator[
 def _zetasql_settings() -> tuple[Any, Any]:
     config = wasmtime.Config()
     config.cache = True  # compiling ZetaSQL takes half a minute, and its client has no setting to keep the result
+    config.max_wasm_stack = 2_000_000
     with patch("zetasql.core.wasm_client.Config", return_value=config):
         language = zeta_types.LanguageOptions.maximum_features()
     language.product_mode = zeta_types.ProductMode.PRODUCT_EXTERNAL

@@ -1,6 +1,6 @@
 """Fitted models in every engine, against `score`: `python -m experiments.exports.fitted FOLDER [--models FOLDER]`.
 
-Source `.ci/engines` first for PostgreSQL and MariaDB. Engines that are not installed are named and left out.
+Source `.ci/engines` first for the servers. Engines that are not installed are named and left out.
 """
 
 import sys

@@ -57,6 +57,7 @@ PLAIN = {
     "postcode": Kind("INTEGER", _one_of("01234", "00501", "90210")),
     "agent": Kind("TEXT", _one_of("007", "7", "7D", "x")),
     "job": Kind("TEXT", _one_of("Owner's", "Owner’s", "New York", "New\xa0York", "Sa\u0303o", "São", "NA", "\xa0")),
+    "slot": Kind("TEXT", _one_of("08:00", "12:30")),
     "day": Kind("DATE", _moment("%Y-%m-%d")),
     "until": Kind("DATE", _one_of("2020-05-06", "2021-01-01", "9999-12-31")),
     "month": Kind("TEXT", _moment("%Y-%m")),

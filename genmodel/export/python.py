@@ -42,7 +42,7 @@ def unformatted(cell, affix, group, point):
 
     if not isinstance(cell, str) or is_blank(cell):
         return cell
-    plain = cell.lower().replace(affix, "").strip()
+    plain = cell.lower().strip().replace(affix, "", 1).strip()
     if re.fullmatch(f"-?[1-9][0-9]?[0-9]?([{group}][0-9][0-9][0-9])+([{point}][0-9]*)?", plain):
         plain = plain.replace(group, "")
     return plain.replace(point, ".") + ("e-2" if "%" in cell else "")

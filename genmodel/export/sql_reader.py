@@ -121,8 +121,11 @@ class SqlReader(Reader):
         """Text without the column's symbol and group marks. A mark that could be meant the other way stays in."""
         column, label = cell.column, f"{cell.name}_plain"
         text = cell.text
-        for affix in filter(None, (column.unit, column.symbol)):
-            text = fill_in("TRIM(REPLACE({0}, {1}, ''))", text, literal(self.quote(affix)))
+        if column.unit:  # only at the end, so that 5 mm is not read as 5 m
+            ended = f"REPLACE({self._joined('{0}', "'|'")}, {{1}}, '')"
+            text = fill_in(f"TRIM(REPLACE({ended}, '|', ''))", text, literal(self.quote(f"{column.unit}|")))
+        if column.symbol:
+            text = fill_in("TRIM(REPLACE({0}, {1}, ''))", text, literal(self.quote(column.symbol)))
         text = replace(text, movable=True, label=label, text=True) if text is not cell.text else text
         group, point = ".," if column.notation == "comma" else ",."
         grouped = f"({{0}} LIKE '%_{group}___' OR {{0}} LIKE '%_{group}___{point}%')"

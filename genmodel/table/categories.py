@@ -40,6 +40,7 @@ def learned(codes: np.ndarray, seen: Sequence[Any], blanks: tuple[str, ...]) -> 
         cell
         for cell, group, count in zip(spellings, groups, counts)
         if count and cell != (level := chosen.get(group, "")) and level_key(cell) != level_key(level)
+        # Exports know the other spellings of a flag or a code without being told.
         if level_key(cell) != appearance(cell) or appearance(cell) == appearance(level)
     }
     levels = tuple(values.categories.tolist())

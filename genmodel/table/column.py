@@ -49,7 +49,7 @@ class Column:
         keys = column._known.keys()
         # A formula that tests `sex = "F"` does not show that the column is a flag.
         shown = bool(self.levels) or len(keys) > 1 or all(len(key) > 1 for key in keys)
-        if shown and is_flag({"1" if code_value(key) == 1 else "0" if code_value(key) == 0 else key for key in keys}):
+        if shown and is_flag(keys):
             return replace(column, notation="flag")
         numeric = any(key.isdigit() or code_value(key) is not None for key in keys)
         return replace(column, notation="code" if numeric else "")

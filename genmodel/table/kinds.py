@@ -148,10 +148,7 @@ class Typist:
                 _require_all(filled, figures.readable, raw, "a number", stored)
                 mark = self.options.decimal or self.marks.get(name) or figures.settle_mark(self._usual_mark)
                 self.marks[name] = mark
-                column = Column(
-                    "number", unit=unit, notation="comma" if mark == "," else "point", symbol=figures.symbol
-                )
-                return figures.values(mark or "."), stored or column
+                return figures.values(mark or "."), stored or _formatted(figures, mark, unit)
         days = dates.Dates(cells)
         if stored or days.readable.sum() / filled.sum() >= 1 - WORD_SHARE:
             _require_all(filled, days.readable, raw, "a date", stored)
@@ -192,6 +189,14 @@ class Typist:
         columns = [numbers.Numbers(text.tidy(cells)) for cells in self.sample if pa.types.is_string(cells.type)]
         numeric = [each for each in columns if each.readable.sum() >= (1 - WORD_SHARE) * len(each.cells.drop_null())]
         return {mark for each in numeric if (mark := each.proven_mark())}
+
+
+def _formatted(figures: numbers.Numbers, mark: str | None, unit: str) -> Column:
+    column = Column("number", unit=unit, symbol=figures.symbol)
+    if mark == ",":
+        return replace(column, notation="comma")
+    is_plain = not (unit or column.symbol or text.matches(figures.cells, ",").any())
+    return column if is_plain else replace(column, notation="point")
 
 
 def _dated(cells: Any) -> Column:

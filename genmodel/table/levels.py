@@ -12,6 +12,7 @@ TRUE, FALSE = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")  # 
 FLAGS = frozendict({word: word in TRUE for word in (*TRUE, *FALSE)})
 CODE_PATTERN = "^-?(0|[1-9][0-9]*)([.][0-9]*)?(e[-+]?[0-9]+)?$"  # a number, but for one with leading zeros
 _CODE = re.compile(CODE_PATTERN)
+_STARTS = frozenset("-0123456789")  # of a number: a quick test, as a column may have a million spellings
 _WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)(\.0*)?|-?[1-9](\.[0-9]+e\+?|e\+)[0-9]{1,2}")
 _LOOKALIKES = str.maketrans("\xa0\u202f‘’“”–", "  ''\"\"-", "\u200b\ufeff")
 _MOST_BESIDE_A_FLAG = 3  # levels such as "unknown"
@@ -26,11 +27,14 @@ def appearance(level: str) -> str:
 
 def code_value(key: str) -> Decimal | None:
     """The number that a cell spells. `007` spells none."""
-    return Decimal(key) if _CODE.match(key) and len(key.partition("e")[2]) < 5 else None
+    return Decimal(key) if key[:1] in _STARTS and _CODE.match(key) and len(key.partition("e")[2]) < 5 else None
 
 
 def is_flag(keys: Collection[str]) -> bool:
     """Whether these levels say yes and no. A letter or a digit needs its opposite or a whole word beside it."""
+    if len(keys) > len(FLAGS) + _MOST_BESIDE_A_FLAG:
+        return False
+    keys = set(map(_whole, keys))
     flags = {key for key in keys if key in FLAGS}
     words = {key for key in flags if len(key) > 1}
     pairs = [set(pair) for pair in zip(TRUE, FALSE) if flags.issuperset(pair)]
@@ -50,7 +54,12 @@ def merged(keys: Iterable[str]) -> dict[str, str]:
 
 
 def _whole(key: str) -> str:
-    if ("." in key or "e+" in key) and _WHOLE_AS_FLOAT.fullmatch(key) and (value := Decimal(key)) == int(value):
+    if (
+        key[:1] in _STARTS
+        and not key.isdigit()
+        and _WHOLE_AS_FLOAT.fullmatch(key)
+        and (value := Decimal(key)) == int(value)
+    ):
         return str(int(value))
     return key
 

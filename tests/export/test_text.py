@@ -183,7 +183,7 @@ def test_the_command(folder, monkeypatch):
     for args, message in [
         (["small.json", "--to", "excel"], "needs --out"),
         (["--to", "c"], "either a saved model or --formula"),
-        (["small.json", "--to", "c", "--out", "small.json"], "made from it"),
+        (["small.json", "--to", "c", "--out", "small.json"], "already uses that file"),
     ]:
         done = run(*args)
         assert (done.exit_code, message in done.stderr) == (1, True)
