@@ -141,7 +141,7 @@ def fit_and_score(
 def _with_baselines(rows: Rows, formula: Version, outcome: Outcome | None, seed: int) -> Fits:
     with threadpool_limits(1):  # the same figures on any machine's cores, and no spinning on a busy one
         ginis = single.powers(rows, seed)
-        fitted, regression, notes = _linear(rows, list(ginis.index), seed)
+        fitted, regression, notes = _linear(rows, list(ginis.index), seed, formula.formula)
         best = training.versions([single.best_column(rows, ginis.index[0], seed)], rows, raw=True)[0]
         trees = boosted.Boosted(rows, list(ginis.index), seed)
     if len(rows) > boosted.MAX_ROWS:
@@ -151,8 +151,10 @@ def _with_baselines(rows: Rows, formula: Version, outcome: Outcome | None, seed:
     return Fits(rows, {FORMULA: formula, **fitted, "best column": best}, trees, regression, outcome, notes)
 
 
-def _linear(rows: Rows, names: list[str], seed: int) -> tuple[dict[str, Version], linear.Regression | None, list[str]]:
-    design = Design(rows, names, seed)
+def _linear(
+    rows: Rows, names: list[str], seed: int, rival: Formula
+) -> tuple[dict[str, Version], linear.Regression | None, list[str]]:
+    design = Design(rows, names, seed, rival=rival)
     ridge = linear.ridge(design)
     formulas = {RIDGE: design.formula(ridge), "lasso": design.formula(linear.lasso(design, ridge))}
     regression, notes = None, list(remarks.on_codes(design.predictors))

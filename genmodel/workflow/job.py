@@ -113,6 +113,7 @@ class Job:
             options,
             **{role: name for role, name in table.roles.items() if role != "target"},
             weight_kind=rows.weight_kind if "weight" in table.roles else None,
+            target_as_is=table.target_as_is,
             population_rate=self.setup.population_rate and float(self.setup.population_rate),
         )
         return training.assemble(

@@ -65,6 +65,7 @@ class Prepared:
     notes: list[str]
     roles: dict[str, str]  # the table's spelling of the target, weight, group and time, as far as they were given
     order: chronology.Order | None  # the order in time that was found, if none was given
+    target_as_is: bool  # whether far values of the target were declared to be real
 
 
 def prepare(
@@ -151,7 +152,9 @@ def prepare(
     rows = replace(rows, weight_kind=kind, codes=declared_codes(table.columns))
     if setup.population_rate is not None:
         summary += f" Weighted to a population rate of {100 * setup.population_rate:g}%."
-    known = Prepared(table.name, target.name, target.event, summary, table.columns, left_out, notes, roles, order)
+    known = Prepared(
+        table.name, target.name, target.event, summary, table.columns, left_out, notes, roles, order, as_is
+    )
     return known, rows, times, test_rows
 
 

@@ -48,6 +48,7 @@ def test_a_typo_in_the_target_stops_the_fit_unless_it_is_kept(frame):
         genmodel.fit(frame, "y")
     kept = genmodel.compare(frame, "y", "x", keep="y")
     assert max(kept.training.target.max(), kept.judged.target.max()) == 999_999
+    assert kept.model.roles.target_as_is
 
 
 def test_a_near_perfect_rule_is_named_as_a_leak(frame):
