@@ -76,7 +76,7 @@ def _path(problem: Problem, fitted: Fitted, scales: bool, refused: set[int]) -> 
             regression = spread[:, j] / spread[j, j]
             step += regression * (goals[int(j)] - now[j])
             spread -= np.outer(regression, spread[j])
-        waiting[j], free[places[j]], fixed[places[j]] = False, False, goals[int(j)]
+        waiting[j], free[places[j]], fixed[int(places[j])] = False, False, goals[int(j)]
         moved = compiled.moved(theta, step)
         moved[list(fixed)] = list(fixed.values())
         problem.work += 90

@@ -6,6 +6,7 @@ from genmodel.evolve.laws.signs import is_smooth
 from genmodel.evolve.laws.strategy import LawSearch
 from genmodel.evolve.options import Options
 from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.strategies.islands import IslandTask
 from genmodel.evolve.strategies.weighted_sum import SumSearch
 from genmodel.formula import Formula, Node
 
@@ -30,7 +31,10 @@ class SumAfterLaws(SumSearch):
 
     def budget(self, rows: int) -> float:
         """A law that leaves only noise is seldom beaten."""
-        return super().budget(rows) * (0.5 if self.laws.law else 1)
+        return super().budget(rows) * (0.35 if self.laws.law else 1)
+
+    def island_task(self) -> IslandTask | None:
+        return None if self.laws.law else super().island_task()
 
     def seeds(self) -> list[Node]:
         self._generation += 1

@@ -2,7 +2,7 @@
 
 So no constant is spent twice, and trees that differ only in their order or their units are one tree. Every child of
 the search passes through it, so it works on the trees themselves: a round trip through `formula.algebra`, which it is
-tested against, is several times slower and has no rules for thresholds.
+tested against, is ten times slower and has no rules for thresholds.
 """
 
 import math
