@@ -14,7 +14,7 @@ from experiments.speed import scale
 from genmodel.cli import main
 from genmodel.workflow import comparison
 
-FIT = "fit", "table.csv", "--target", "target", "--effort", "0.02"
+FIT = "fit", "table.csv", "--target", "target", "--effort", "0.02", "--style", "additive"
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from genmodel.workflow.comparison import on_one_scale
 from genmodel.workflow.preparation import Setup, prepare
 from genmodel.workflow.splits import split
 
-QUICK = {"effort": 0.05, "n_jobs": 1}
+QUICK = {"style": "additive", "effort": 0.05, "n_jobs": 1}
 CURVE = "0.002 * (age - 45)^2 - 1"
 
 

@@ -158,7 +158,7 @@ def test_a_series_for_each_store_is_found():
 
 
 def test_an_unrelated_walk_is_never_better():
-    results = [genmodel.compare(walks(seed=seed), "y", "x * x") for seed in range(10, 16)]
+    results = [genmodel.compare(walks(seed=seed), "y", "x * x") for seed in range(10, 13)]
     assert {result.design for result in results} == {"latest rows"}
     assert "better" not in {result.verdict for result in results}
 

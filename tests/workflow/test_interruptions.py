@@ -16,7 +16,7 @@ from genmodel.cli import main
 from genmodel.report import document
 from genmodel.workflow import comparison, job, training
 
-FIT = ["fit", "t.csv", "--target", "y", "--effort", "0.02", "--n-jobs", "1", "--out", "m.json"]
+FIT = ["fit", "t.csv", "--target", "y", "--style", "additive", "--effort", "0.02", "--n-jobs", "1", "--out", "m.json"]
 
 
 @pytest.fixture(autouse=True)
