@@ -13,7 +13,9 @@ from genmodel.formula import Formula
 from genmodel.table import evidence
 from genmodel.table.rows import Rows
 
-P = {"z": 1.5, "gini": 0.01, "loss": 0.1, "node": 0.7}
+# A richer style must be ahead by so many standard errors, and by this much Gini or this share of the remaining loss.
+_ERRORS, _GINI, _LOSS = 1.5, 0.008, 0.1
+_NODE_NATS = 0.7  # that each further node must earn where no rows can be set aside
 FEWEST_OBSERVATIONS = 120  # with fewer, too few could be set aside, and size is charged for instead
 _FEWEST_EVENTS = 24
 _FOLDS = 4  # of which one is set aside
@@ -79,13 +81,13 @@ class Comparison:
         """Beyond noise, and by enough to matter."""
         ours, theirs = self.standings[richer], self.standings[simpler]
         loss, rival = self._mean(ours.losses), self._mean(theirs.losses)
-        if not (ours.gini - theirs.gini >= P["gini"] or loss <= (1 - P["loss"]) * rival):
+        if not (ours.gini - theirs.gini >= _GINI or loss <= (1 - _LOSS) * rival):
             return False
         if self.unseen:
             spread = self._mean((theirs.losses - ours.losses - (rival - loss)) ** 2)
-            return rival - loss > P["z"] * math.sqrt(spread / self.observations)
+            return rival - loss > _ERRORS * math.sqrt(spread / self.observations)
         nats = rival - loss if self.rows.binary else math.log((rival + 1e-300) / (loss + 1e-300)) / 2
-        return self.observations * nats > P["node"] * max(ours.size - theirs.size, 0) + 3
+        return self.observations * nats > _NODE_NATS * max(ours.size - theirs.size, 0) + 3
 
     def fits_no_worse(self, style: str, other: str) -> bool:
         """On the rows that both were fitted to, where the larger formula owes a little of its fit to the noise."""

@@ -1,6 +1,7 @@
 """What a formula found: its reasons, its variables, its branches and its rivals on the front."""
 
 from genmodel.explain.branches import branch_table, branch_values, branches
+from genmodel.explain.lines import line_table, line_values
 from genmodel.explain.outline import drawing
 from genmodel.explain.program import assignments, program
 from genmodel.explain.ranking import rank_order, side_by_side, variation
@@ -18,6 +19,8 @@ __all__ = [
     "effect",
     "importance",
     "inner_sum",
+    "line_table",
+    "line_values",
     "program",
     "rank_order",
     "reasons",

@@ -9,7 +9,6 @@ import numpy as np
 
 from genmodel.evolve.cards.groups import Groups
 from genmodel.evolve.cards.lines import Backfitting, Chooser, FixedTerms
-from genmodel.evolve.cards.quadratic import Line
 from genmodel.evolve.cards.refinement import refined
 from genmodel.evolve.cards.shapes import Shapes
 from genmodel.evolve.cards.teacher import Block, Teacher, blocks_of
@@ -23,11 +22,15 @@ from genmodel.evolve.select.stepwise import pruned
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
-from genmodel.formula.tree import COLUMN, column
+from genmodel.formula.tree import COLUMN, MEMBER, column
 
-P = {"penalty": 0.4, "share": 4e-4, "strong": 25, "bends": 1.0}
+_PENALTY = 0.2  # nats for a plain term. The teacher has little noise to chase, so this only keeps a card short
+_PENALTY_SHARE = 4e-4  # of all that the teacher explains, on top of that
+_STRONG = 12  # nats from which a term is beyond doubt
+_SIGNAL = 3  # nats that the teacher must explain for a card to have any line
 _CURVED = 40  # columns that the teacher gives a curve
 _STRAIGHT = 200  # and a straight line
+_KEPT = 0.6  # of the penalty, that a term must still earn once all are fitted
 _UNEXPLAINED = 0.5
 _OVERSHOOT = 1.2  # from this far above the size cap, dropping terms does as well as choosing the lines again
 
@@ -48,7 +51,7 @@ class CardFitter:
         names, passed_over = _screened(kind(sample))
         self.variables = [self._variable(name) for name in names]
         evidence = np.log(sample.count * self.data.evidence)
-        bends = round(P["bends"] * np.interp(evidence, np.log([30, 300, 3000, 30_000]), [2, 6, 12, 18]))
+        bends = round(np.interp(evidence, np.log([30, 300, 3000, 30_000]), [2, 6, 12, 18]))
         blocks = [
             block
             for i, (name, variable) in enumerate(zip(names, self.variables))
@@ -88,42 +91,48 @@ class CardFitter:
     @property
     def penalty(self) -> float:
         """The nats that a plain term must earn: even on a large table, a small share of all that is explained."""
-        return P["penalty"] + P["share"] * self.teacher.explained
+        return _PENALTY + _PENALTY_SHARE * self.teacher.explained
 
     def card(self) -> Card:
         """Its weights follow the teacher, which has shrunk them, unless there are more rows than the teacher saw."""
-        lines, data = self._lines(), self.data
-        terms = [term for line in lines.values() for term in line.terms]
-        strong = [
-            term
-            for variable, line in lines.items()
-            if line.gain > P["strong"] * len(line.terms) and not isinstance(variable, CategoryVariable)
-            for term in line.terms
-        ]
-        if strong:
-            exact = refined(self._fitted(self.teacher.likelihood, terms), strong, self.grammar, 3 * self.penalty + 4)
-            terms = [exact.get(term, term) for term in terms]
-            self._teach([exact.get(term, term) for term in strong])
+        data, real = self.data, self.teacher.likelihood
+        fit = self._fitted(real, self._terms() if self.teacher.explained > _SIGNAL else [])
+        gains = (fit.beta**2 / fit.inverse.diagonal())[1:] / (2 * fit.dispersion)
+        strong = [term for term, gain in zip(fit.terms, gains) if gain > _STRONG and term.op != MEMBER]
+        exact = refined(fit, strong, self.grammar, 3 * self.penalty + 4)
+        terms = [exact[term] for term in fit.terms]
+        self._teach([exact[term] for term in strong])
         likelihood, teacher = self.likelihood, self.teacher
         if self.sample.count == data.count:
             origin, unit = teacher.likelihood.score_scale(teacher.eta)
             scores = origin + unit * teacher.eta.astype(float)
             likelihood = partial(likelihood, soft_targets=SoftTargets(scores, teacher.dispersion))
         fit = self._fitted(likelihood(Sample(data, max(self.final_rows, self.sample.count), np.float64)), terms)
-        if self._excess(fit.terms) > 1:
-            fewer = (kept for kept, _ in pruned(fit, [self.grammar.term_size(term) for term in fit.terms]))
-            fit = self._fitted(fit.likelihood, next((kept for kept in fewer if self._excess(kept) <= 1), ()))
+        fit = self._fitted(fit.likelihood, self._worth_keeping(fit))
         return Card(fit, finished(fit, self.grammar), likelihood)
 
-    def _lines(self) -> dict[Variable, Line]:
-        backfitting, penalty = Backfitting(self.teacher, self.choosers), self.penalty
-        lines = backfitting.fit(penalty)
-        while (excess := self._excess([term for line in lines.values() for term in line.terms])) > _OVERSHOOT:
-            fewer = backfitting.fit(penalty := penalty * min(max(excess**2, 2), 6))
-            if self._excess([term for line in fewer.values() for term in line.terms]) < 0.9:
+    def _worth_keeping(self, fit: Fit) -> Sequence[Node]:
+        """Less the terms that do not pay on the true loss, which the lines took for a parabola; within the cap."""
+        terms, loss = fit.terms, fit.loss
+        least = _KEPT * self.penalty * fit.dispersion * len(fit.eta) / self.sample.count
+        for fewer, more in pruned(fit, [1] * len(terms)):
+            if more - loss > least:
                 break
-            lines = fewer
-        return lines
+            terms, loss = fewer, more
+        if self._excess(terms) <= 1:
+            return terms
+        smaller = (kept for kept, _ in pruned(fit, [self.grammar.term_size(term) for term in fit.terms]))
+        return next((kept for kept in smaller if self._excess(kept) <= 1), ())
+
+    def _terms(self) -> list[Node]:
+        backfitting, penalty = Backfitting(self.teacher, self.choosers), self.penalty
+        terms = backfitting.fit(penalty)
+        while (excess := self._excess(terms)) > _OVERSHOOT:
+            fewer = backfitting.fit(penalty := penalty * min(max(excess**2, 2), 6))
+            if self._excess(fewer) < 0.9:
+                break
+            terms = fewer
+        return terms
 
     def _excess(self, terms: Sequence[Node]) -> float:
         """The size of a card of these terms, as a multiple of the most that the user allows."""

@@ -16,7 +16,9 @@ from genmodel.formula.lines import MOST_COMPOUNDS
 _PAIRED = 40  # columns, the strongest, among which interactions are sought
 _COMBINED = 14  # and derived variables
 _TRIED = 6  # of each kind, that are judged in full in one generation
-P = {"cos": 1, "inter": 7.0, "derived": 3.0, "share": 0.006}
+# The nats that each kind must gain, beyond the logarithm of the number of pairs that it was picked from.
+_INTERACTION_NATS, _DERIVED_NATS = 5.5, 3.0
+_LEAST_SHARE = 0.003  # of all that the teacher explains
 
 
 class Compounds:
@@ -32,7 +34,10 @@ class Compounds:
         self.derivations = Derivations(numbers, fitter.sample, self.grammar)
         self.taken: list[frozenset[str]] = []
         pairs = math.log(math.comb(min(len(ranked), _PAIRED), 2) + 1)
-        self.luck = {"pair": pairs + P["inter"], "derived": math.log(math.comb(len(numbers), 2) + 1) + P["derived"]}
+        self.luck = {
+            "pair": pairs + _INTERACTION_NATS,
+            "derived": math.log(math.comb(len(numbers), 2) + 1) + _DERIVED_NATS,
+        }
         self._derived: dict[Node, NumberVariable] = {}
 
     def generation(self, trees: Sequence[Node]) -> dict[Node, float]:
@@ -41,7 +46,7 @@ class Compounds:
         Gives the promise of each tree that a card can hold, the highest first.
         """
         teacher, derivations, facts = self.teacher, self.derivations, self.grammar.facts
-        least = P["share"] * teacher.explained
+        least = _LEAST_SHARE * teacher.explained
         effects = {name: teacher.effect(self.by_name[name]) for name in derivations.variables}
         written = dict.fromkeys(derivations.written(recipe_of(tree)) for tree in trees)
         promise = {
@@ -69,10 +74,10 @@ class Compounds:
     def _derived_merit(self, variable: NumberVariable) -> float:
         if variable.ordinary < 3:
             return -math.inf
-        rows = np.vstack([block.rows for block in blocks_of(variable, P["cos"])])
+        rows = np.vstack([block.rows for block in blocks_of(variable, 1)])
         gain = self.teacher.evidence_for(rows, instead_of=[self.by_name[name] for name in sorted(variable.columns)])
         three = len(variable.columns) > 2
-        return gain * (0.8 if three else 1) - self.luck["derived"] * (1.6 if three else 1)
+        return gain * (0.7 if three else 1) - self._derived_nats * (1.6 if three else 1)
 
     def _interaction_merit(self, interaction: Interaction) -> float:
         terms, factors = interaction
@@ -80,4 +85,4 @@ class Compounds:
             return -math.inf
         rows = self.fitter.sample.matrix([*factors, *terms])
         rows /= rows.std(axis=1, keepdims=True)
-        return self.teacher.evidence_for(rows, len(factors)) - self.luck["pair"] - 2 * (len(terms) - 1)
+        return self.teacher.evidence_for(rows, len(factors)) - self._interaction_nats - 2 * (len(terms) - 1)

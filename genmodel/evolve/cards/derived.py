@@ -97,12 +97,16 @@ class Derivations:
         """The nats of a step function of the variable: beside its columns' `effects`, or in their place."""
         recipe = recipe_of(tree)
         assert recipe
-        values = self.sample(tree) if recipe.summed else sum(sign * self._log(name) for name, sign in recipe.parts)
+        values = (
+            self.sample(tree)
+            if recipe.summed
+            else reduce(np.add, (sign * self._log(name) for name, sign in recipe.parts))
+        )
         low, high = np.quantile(values[self._few], (0.03, 0.97))
         if not high > low:
             return 0.0
         bins = ((values - low) * np.float32((_BINS - 2) / (high - low)) + 1).clip(0, _BINS - 1).astype(np.intp)
-        own = sum(effects[name] for name, _ in recipe.parts)
+        own = reduce(np.add, (effects[name] for name, _ in recipe.parts))
         weighted = teacher.mass * own
         mass, pull, fitted = (np.bincount(bins, each, _BINS) for each in (teacher.mass, teacher.pull, weighted))
         mass += 1e-9 * mass.sum()

@@ -45,7 +45,7 @@ class Groups:
         variable, count = self.variable, len(self.variable.levels)
         terms: list[Node] = [member(variable.name, sorted(variable.levels[i] for i in group)) for group in groups]
         tables = np.zeros((len(groups) + 1, count + 2))
-        for table, group in zip(tables, [*groups, count]):
+        for table, group in zip(tables, [*groups, np.array([count])]):
             table[group] = 1
         quadratic, chosen = loss.of(tables), list(range(len(groups)))
         if variable.blank and quadratic.additions(chosen)[0][-1] > penalty:

@@ -1,4 +1,4 @@
-"""Interactions: two columns, each as a test or as a shape with at most one bend; or a slope for each group of levels."""
+"""Interactions: two columns, each as a test or as a shape with at most one bend; or a slope for each group."""
 
 import math
 from collections.abc import Sequence
@@ -38,7 +38,9 @@ class _Factors(NamedTuple):
 class Interactions:
     def __init__(self, variables: Sequence[Variable], grammar: Grammar) -> None:
         self.variables, self.grammar = variables, grammar
-        self.factors = {v: self._shapes(v) for v in variables if isinstance(v, NumberVariable)}
+        self.factors: dict[Variable, _Factors] = {
+            v: self._shapes(v) for v in variables if isinstance(v, NumberVariable)
+        }
         features = [_coarse(variable)[:, variable.bins] for variable in variables]
         self._starts = np.cumsum([0, *map(len, features[:-1])])
         self._features = centred(np.vstack(features))
@@ -108,8 +110,8 @@ class Interactions:
             if variable.ordinary > 2 and knot > variable.low:
                 costs |= {call("max", bent, 0): _KNOT_NATS for bent in (shifted(x, -knot), call("-", knot, x))}
         trees = [tree for tree in costs if self._allows(tree)]
-        tables = [values_at(tree, x, variable.means.astype(np.float32)) for tree in trees]
-        tables = np.array([*tables, *variable.flag_tables[:, ::2]], float).reshape(-1, len(variable.counts))
+        shapes = [values_at(tree, x, variable.means.astype(np.float32)) for tree in trees]
+        tables = np.array([*shapes, *variable.flag_tables[:, ::2]], float).reshape(-1, len(variable.counts))
         return _Factors(
             [*trees, *variable.flags], tables, np.array([*map(costs.get, trees), *[0] * len(variable.flags)])
         )

@@ -14,7 +14,7 @@ from genmodel.formula.lines import MOST_LINES
 
 # Lines are fitted to the teacher plus this share of its residuals. That leaves little noise to chase, yet shows a
 # sharp step that the teacher's smooth curves blur.
-RESIDUAL_SHARE = 0.5
+RESIDUAL_SHARE = 0.35
 _LEAST_CURVATURE = 0.1  # of a row, as a share of the mean: a row that the teacher is sure of must not be ignored
 _SWEEPS = 3
 
@@ -62,8 +62,8 @@ class Backfitting:
         self._alone: dict[Variable, PointLoss] = {}
         self._products: dict[Variable, dict[int, np.ndarray]] = {variable: {} for variable in choosers}
 
-    def fit(self, penalty: float) -> dict[Variable, Line]:
-        """The lines that earn `penalty` nats for each plain term's worth of reading."""
+    def fit(self, penalty: float) -> list[Node]:
+        """The terms of the lines that earn `penalty` nats for each plain term's worth of reading."""
         for _ in range(_SWEEPS):
             changed = [self._choose(variable, penalty) for variable in self.order]
             lines = sorted((v for v in self.order if self.lines[v].terms), key=lambda v: -self.lines[v].gain)
@@ -75,7 +75,7 @@ class Backfitting:
                 self.order = [v for v in self.order if self.lines[v].terms]
             if not any(changed):
                 break
-        return {variable: line for variable, line in self.lines.items() if line.terms}
+        return [term for line in self.lines.values() for term in line.terms]
 
     def _choose(self, variable: Variable, penalty: float) -> bool:
         old, serials = self.lines.get(variable), self._remove(variable)

@@ -1,4 +1,4 @@
-"""Lines are chosen among round knots and scales. Where the rows can tell, their constants then move to the best place."""
+"""Lines are chosen among round knots and scales. Where the rows can tell, these then move to their best place."""
 
 from collections.abc import Sequence
 

@@ -16,8 +16,10 @@ from genmodel.formula.lines import MOST_BENDS, values_at
 from genmodel.formula.simplify import shift_of, shifted
 from genmodel.formula.tree import call, column, walk
 
-P = {"step": 2.4, "size": 3.0, "apart": 3, "derived": 2, "turn": 1.0}
-_TURN = 1.0  # what a change of direction costs a reader, in plain terms
+# What a line costs its reader, in plain terms, besides its shapes' own costs.
+_TURN = 0.5  # times the square of its changes of direction
+_SWING = 3.0  # times its terms' standard deviations over the score's: large terms that cancel are hard to read
+_BINS_APART = 3  # the least between two knots
 _LEAST_SHARE = 0.003  # of the rows, on each side of a bend or a step
 _YEAR = 365.25
 _CYCLES = np.arange(3, 12, 0.125)  # over a column's range: with fewer, a wave is only a way to write bumps
@@ -33,7 +35,7 @@ class Shapes:
     """The terms that one variable's line is chosen from. The first is the straight line."""
 
     def __init__(self, variable: NumberVariable, grammar: Grammar) -> None:
-        self.most = P["derived"] if variable.is_derived else MOST_BENDS + 1  # terms in a curve
+        self.most = 2 if variable.is_derived else MOST_BENDS + 1  # terms in a curve
         self.variable, self.grammar, x = variable, grammar, variable.tree
         data = grammar.data
         whole = data.spelled_out(x)
@@ -58,7 +60,7 @@ class Shapes:
         # Two bends close together would only make a spike, or a ramp where a step will do.
         places = np.searchsorted(variable.edges, [_knot(self.shapes[j].tree, x) for j in self.bends])
         self._close = np.zeros((len(self.shapes), len(self.bends)), bool)
-        self._close[self.bends] = np.abs(places - places[:, None]) < (P["apart"] if variable.ordinary > 30 else 1)
+        self._close[self.bends] = np.abs(places - places[:, None]) < (_BINS_APART if variable.ordinary > 30 else 1)
 
     def _allows(self, shape: Shape) -> bool:
         ops = {">" if node.op == "=" else node.op for node in walk(shape.tree) if node.args} - {"-", "+"}
@@ -77,19 +79,19 @@ class Shapes:
         elif low == 0 and variable.high > 5:
             yield Shape(call("log1p", x), 1.2)
         if low >= 0:
-            yield from (Shape(call("sqrt", x), 1.3), Shape(call("^", x, 2), 1.5), Shape(call("^", x, 3), 1.7))
-            yield from (Shape(call("^", x, power), 2.2) for power in (0.25, 0.75, 1.5))
+            yield from (Shape(call("sqrt", x), 1.3), Shape(call("^", x, 2), 1.5), Shape(call("^", x, 3), 2.2))
+            yield from (Shape(call("^", x, power), 2.6) for power in (0.25, 0.75, 1.5))
             for scale in dict.fromkeys(_round(variable.high / 2 ** (k / 2)) for k in range(24)):
                 if scale > max(low, variable.means[1]) / 2:
-                    yield Shape(call("exp", call("/", call("neg", x), scale)), 2.2, -1)
-                    yield Shape(call("/", x, call("+", x, scale)), 2.2, 0 if self.sign else 1)
-                    yield Shape(call("log", call("+", x, scale)), 2.2)
+                    yield Shape(call("exp", call("/", call("neg", x), scale)), 2.6, -1)
+                    yield Shape(call("/", x, call("+", x, scale)), 2.6, 0 if self.sign else 1)
+                    yield Shape(call("log", call("+", x, scale)), 2.4)
         spread = some[-1] - some[0] if some else 0
         for centre in some[1:-1] if variable.ordinary > 8 else ():
             for width in (_round(spread / 3), _round(spread / 8)):
                 standard = call("/", shifted(x, -centre), width)
-                yield Shape(call("exp", call("neg", call("^", standard, 2))), 3.2, 0)
-                yield Shape(call("tanh", standard), 3.2)
+                yield Shape(call("exp", call("neg", call("^", standard, 2))), 4.8, 0)
+                yield Shape(call("tanh", standard), 4.8)
 
     def _bends(self) -> Iterator[Shape]:
         x = self.variable.tree
@@ -99,7 +101,7 @@ class Shapes:
                 if self.hinges:
                     yield Shape(call("max", shifted(x, -knot), 0), 1.5)
             if knot or self.sign or not self.variable.heaps_at_zero:
-                yield Shape(call(">", x, knot), P["step"] if self.variable.ordinary > 12 else 1.5)
+                yield Shape(call(">", x, knot), 2.9 if self.variable.ordinary > 12 else 1.5)
 
     def _flags(self) -> Iterator[Shape]:
         if self.variable.heaps_at_zero and not self.variable.is_derived:
@@ -170,8 +172,11 @@ class Shapes:
             gain = -np.inf
         steps = np.diff((weights[: len(curve)] @ self.tables[curve])[: 2 * self.variable.ordinary])
         turns = np.count_nonzero(np.diff(np.sign(steps[np.abs(steps) > 0.02 * np.abs(steps).max(initial=0)])))
-        cost = float(self.costs[chosen].sum()) + P["turn"] * turns**2 / 2
-        cost += P["size"] * float(np.abs(weights) @ np.sqrt(quadratic.alone[chosen] / whole))
+        opposed = 0 not in curve and len(set(np.sign(weights[: len(curve)]))) > 1
+        if self.variable.is_derived and (turns or opposed):
+            gain = -np.inf  # a derived variable is hard enough to read if its effect runs one way
+        cost = float(self.costs[chosen].sum()) + _TURN * turns**2
+        cost += _SWING * float(np.abs(weights) @ np.sqrt(quadratic.alone[chosen] / whole))
         ops = [self.shapes[j].tree.op if j else "max" for j in curve]
         if "max" in ops and "min" in ops[ops.index("max") :] and not self.sign and self.hinges:
             # Terms whose slopes overlap are written as a straight line and its changes of slope.
@@ -179,7 +184,7 @@ class Shapes:
         return Line(tuple(self.shapes[j].tree for j in chosen), self.tables[chosen], gain, cost)
 
     def _wave(self, loss: PointLoss, flags: list[int], penalty: float) -> Line | None:
-        """A cycle that repeats three times or more, or that is a year or a full turn long; beside a trend if need be."""
+        """A cycle that comes three times or more, or is a year or a full turn long; beside a trend if need be."""
         variable, x = self.variable, self.variable.tree
         if x.args or self.sign or self.is_trend or "sin" not in self.grammar.ops or variable.ordinary < 20:
             return None

@@ -54,7 +54,7 @@ class CardSearch:
         if options.max_time:
             rows = final_rows = int(np.clip(_ROWS_A_SECOND * options.max_time, 2000, _ROWS * options.effort))
         self.fitter = CardFitter(grammar, options, rows, final_rows)
-        self.variation = CardVariation(grammar, self.fitter.sample, variation.rng)
+        self.variation: Variation = CardVariation(grammar, self.fitter.sample, variation.rng)
         self.additive = self._card = self.fitter.card()
         self.compound = compound and len(self.fitter.variables) > 1 + bool(grammar.data.trend)
         self.work, self.idle, self.converged = 0.0, 0, False
@@ -63,6 +63,7 @@ class CardSearch:
     @cached_property
     def compounds(self) -> Compounds:
         compounds = Compounds(self.fitter)
+        assert isinstance(self.variation, CardVariation)
         self.variation.derivations = compounds.derivations
         return compounds
 

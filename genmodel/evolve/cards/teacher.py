@@ -109,11 +109,11 @@ class Teacher:
 
     def _fit(self) -> None:
         """Newton's method, with the prior variances chosen anew on each step's quadratic."""
-        likelihood, gram = self.likelihood, None
+        likelihood, gram = self.likelihood, np.empty(0)
         self.eta = self.beta.astype(np.float32) @ self.design
         self._weigh()
         for _ in range(_NEWTON_STEPS):
-            if gram is None or not likelihood.linear or likelihood.limit:
+            if not gram.size or not likelihood.linear or likelihood.limit:
                 root = self.design * np.sqrt(self.mass * self.dispersion).astype(np.float32)
                 gram = (root @ root.T).astype(float)
             self.gram = gram / self.dispersion
@@ -179,9 +179,9 @@ class Teacher:
             signal[alike, :size] = (values * np.vecmat(self.mean[places], axes)) ** 2
         evidence = _log_evidence(information, signal, grid)
         freedom = (1 - 1 / (1 + information[:, :, None] * grid)).sum(axis=1)
-        for kind in ("straight", "bends", "levels"):
-            if alike := [i for i, block in enumerate(self.blocks) if block.kind == kind]:
-                odds = _posterior(evidence[alike], self.passed_over if kind == "straight" else evidence[:0])
+        for kinds, priors in _PRIORS.items():
+            if alike := [i for i, block in enumerate(self.blocks) if block.kind in kinds]:
+                odds = _posterior(evidence[alike], self.passed_over if "straight" in kinds else evidence[:0], *priors)
                 chosen = [np.interp(own @ freedom[i], freedom[i], np.log(grid)) for i, own in zip(alike, odds)]
                 self.variances[alike] = np.exp(0.7 * np.array(chosen) + 0.3 * np.log(self.variances[alike]))
         self.variances[[block.kind == "strong" for block in self.blocks]] = grid[-1]
@@ -255,27 +255,33 @@ class Teacher:
 
 
 def _log_evidence(information: np.ndarray, signal: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """For each block and prior variance, against no effect. A block has the information and squared score of each axis."""
+    """For each block and prior variance, against no effect, from each axis's information and squared score."""
     widening = 1 + information[:, :, None] * grid
     return (signal[:, :, None] * grid / widening - np.log(widening)).sum(axis=1) / 2
 
 
-def _priors() -> np.ndarray:
-    """Priors on a block's variance: some share of no effect, and a bell with heavy tails in its logarithm."""
-    logs, priors = np.log(VARIANCES[1:]), []
-    for absent, centre, width in itertools.product((0.01, 0.3, 0.6, 0.9, 0.99), np.arange(-2, 14, 1.5), (0.7, 2)):
+def _priors(least: float, sparse: float) -> tuple[np.ndarray, np.ndarray]:
+    """Priors on a block's variance, and the log odds of each before the rows are seen.
+
+    A prior is some share of no effect, and a bell with heavy tails in the logarithm of the variance, centred at
+    `least` or more. `sparse` is the log odds against one that makes the blocks unequal.
+    """
+    logs, priors, odds = np.log(VARIANCES[1:]), [], []
+    for absent, centre, width in itertools.product((0.001, 0.3, 0.6, 0.9, 0.99), np.arange(least, 14), (0.25, 0.8, 2)):
         bell = (1 + ((logs - centre) / width) ** 2 / 3) ** -2
         priors.append([absent, *(1 - absent) * bell / bell.sum()])
-    return np.array(priors)
+        odds.append(-sparse * ((absent > 0.1) + width / 2))
+    return np.array(priors), np.array(odds)
 
 
-_PRIORS = _priors()
+# Until the rows say otherwise, every column is expected to matter a little, and all alike; a bend is not.
+_PRIORS = {("straight", "levels"): _priors(0.5, 3), ("bends",): _priors(-2, 0)}
 
 
-def _posterior(evidence: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _posterior(evidence: np.ndarray, others: np.ndarray, priors: np.ndarray, odds: np.ndarray) -> np.ndarray:
     """Each block's odds for each variance. The `others` only help to say which prior holds."""
     every = np.vstack([evidence, others])
     likelihoods = np.exp(every - every.max(axis=1, keepdims=True))
-    marginals = likelihoods @ _PRIORS.T
-    support = np.log(marginals).sum(axis=0)
-    return (likelihoods * ((np.exp(support - logsumexp(support)) / marginals) @ _PRIORS))[: len(evidence)]
+    marginals = likelihoods @ priors.T
+    support = odds + np.log(marginals).sum(axis=0)
+    return (likelihoods * ((np.exp(support - logsumexp(support)) / marginals) @ priors))[: len(evidence)]

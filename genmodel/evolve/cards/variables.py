@@ -135,8 +135,7 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
     firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     distinct, counts = ordered[firsts].astype(float), np.diff(firsts, append=len(ordered))
     if len(distinct) <= _BINS + 8:
-        cuts = np.arange(len(distinct) - 1)
-        edges = [_edge(distinct, i) for i in cuts]
+        edges = [_edge(distinct, i) for i in range(len(distinct) - 1)]
     else:
         # A value that would fill many bins counts as one bin's worth, which leaves the others to the rest.
         capped = np.minimum(counts, len(ordered) / _BINS)

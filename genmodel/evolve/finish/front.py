@@ -30,7 +30,7 @@ def smaller_versions(
     grammar: Grammar,
     clock: Clock,
 ) -> list[Formula]:
-    """As many as the clock allows, from pruning `best` and from the other terms that a search `passed`, with their loss.
+    """As many as the clock allows, from pruning `best` and from the terms that a search `passed`, with their loss.
 
     Their caps come from `final`'s rows; their weights may come from fewer.
     """
