@@ -62,6 +62,8 @@ class Comparison:
         family = glm.LOGISTIC if data.binary else glm.POISSON if suited(data) is Poisson else glm.NORMAL
         self._unit = float(np.abs(rows.target).mean()) if family is not glm.LOGISTIC else 1.0
         self._deviance, self._family = glm.Deviance(family, rows.target / self._unit, np.ones(len(rows))), family
+        # Where events were weighted down to a population's rate, the loss takes them as the search did.
+        self._shift, self._weights = data.shift, rows.relative_weights * np.exp(data.shift * rows.target * data.binary)
         self.standings = {style: self._standing(formula) for style, formula in formulas.items()}
 
     def _standing(self, formula: Formula) -> Standing:
@@ -70,7 +72,7 @@ class Comparison:
         scores = np.where(np.isnan(scores), 0 if rows.binary else self._unit, scores)
         sums = np.log(np.maximum(scores / self._unit, 0.01)) if self._family is glm.POISSON else scores / self._unit
         gini, r2 = (each(rows.target, scores, rows.weights) for each in (measure.gini, measure.r2))
-        return Standing(formula.size, gini, r2, self._deviance.losses(sums))
+        return Standing(formula.size, gini, r2, self._deviance.losses(sums + self._shift))
 
     @property
     def chosen(self) -> str:
@@ -96,7 +98,7 @@ class Comparison:
         return self._mean(ours.losses) <= self._mean(theirs.losses) * (1.01 + luck)
 
     def _mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.rows.weights))
+        return float(np.average(values, weights=self._weights))
 
     def summary(self, taken: str) -> str:
         """Which style was taken, and what each would give."""

@@ -34,10 +34,8 @@ class Compounds:
         self.derivations = Derivations(numbers, fitter.sample, self.grammar)
         self.taken: list[frozenset[str]] = []
         pairs = math.log(math.comb(min(len(ranked), _PAIRED), 2) + 1)
-        self.luck = {
-            "pair": pairs + _INTERACTION_NATS,
-            "derived": math.log(math.comb(len(numbers), 2) + 1) + _DERIVED_NATS,
-        }
+        self._interaction_nats = pairs + _INTERACTION_NATS
+        self._derived_nats = math.log(math.comb(len(numbers), 2) + 1) + _DERIVED_NATS
         self._derived: dict[Node, NumberVariable] = {}
 
     def generation(self, trees: Sequence[Node]) -> dict[Node, float]:
