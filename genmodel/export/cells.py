@@ -32,7 +32,7 @@ class Cells:
         self, language: Language, formula: Formula, columns: Mapping[str, Column], codes: Mapping[str, Code]
     ) -> None:
         self.language, self.reader = language, language.reader
-        named = defaultdict(list)
+        named: defaultdict[str, list[str]] = defaultdict(list)
         for node in steps(formula.tree):
             if node.op == MEMBER:
                 named[node.value[0]] += node.value[1]

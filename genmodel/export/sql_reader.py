@@ -4,6 +4,7 @@ A query must compile for a column of any type. So dates, durations and formatted
 the few functions that all dialects have. That also keeps the session's time zone and date format out of the result.
 """
 
+import re
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -53,6 +54,11 @@ class SqlReader(Reader):
 
     def key(self, cell: Cell) -> Code:
         key = step(f"COALESCE({self.level}, '')", f"{cell.name}_key", cell.code, text=True)
+        levels = cell.column.levels
+        if levels and all(re.fullmatch("[0-9]+(:[0-9][0-9]){1,2}", level) for level in levels):
+            # Spark's loader puts today's date before a time of day.
+            clock = f"CASE WHEN {{0}} LIKE '____-__-__ __:__:__' THEN {self._part('{0}', 12)} ELSE {{0}} END"
+            key = step(clock, key.label, key, text=True)
         return replace(key, named=True, label=cell.name) if cell.column.kind == "category" else key
 
     def among(self, key: Code, keys: Sequence[str]) -> Code:

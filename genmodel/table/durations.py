@@ -23,7 +23,7 @@ def are_durations(cells: Any) -> bool:
     filled = cells.drop_null()
     if not (len(filled) and readable(filled[: text.PROBE]).all() and readable(filled).all()):
         return False
-    return text.matches(filled, "day.*:").any() or pc.count_distinct(filled).as_py() > _MOST_SLOTS
+    return bool(text.matches(filled, "day.*:").any() or pc.count_distinct(filled).as_py() > _MOST_SLOTS)
 
 
 def values(cells: Any) -> np.ndarray:

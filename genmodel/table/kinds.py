@@ -152,7 +152,7 @@ class Typist:
         days = dates.Dates(cells)
         if stored or days.readable.sum() / filled.sum() >= 1 - WORD_SHARE:
             _require_all(filled, days.readable, raw, "a date", stored)
-            order = self.options.date_order or self.orders.get(name) or days.settle_order(date.date_order)
+            order: Any = self.options.date_order or self.orders.get(name) or days.settle_order(date.date_order)
             self.orders[name] = order
             return days.values(order), replace(stored or _dated(cells), date_order=order)
         readable = figures.readable if share > 0.5 else days.readable

@@ -79,6 +79,8 @@ def test_known_values(engine):
         "log(gap) where score: blank is 9, held to 1..5": [5, 5, 1],
         "1 / (" + " + ".join(f"{i} * x" for i in range(1, 101)) + ")": [1 / 5050, 1 / 50500, 1 / 5050000],
         " + ".join(f"{i}e304 * x" for i in range(1, 9)): [36e304, 36e305, NAN],
+        "frac * gap where score: at least 1": [NAN, 1, 1],
+        "x + 10 * (x is 10) where x: blank or 10 or 98 is 2, at most 9": [1, 12, 9],
         "x" + " + 1" * 300: [301, 310, 1300],
         "1 + (" * 300 + "x" + ")" * 300: [301, 310, 1300],
         Formula.parse("a / (" * 30 + "x" + ")" * 30): [1, 10, 1000],

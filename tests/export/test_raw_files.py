@@ -84,12 +84,6 @@ def test_a_model_without_notations_matches_what_a_loader_makes_of_its_levels(eng
     assert engine.scores([model], frame) == [[11, 4, 4]]
 
 
-def test_one_sided_caps_and_codes(engine):
-    frame = pd.DataFrame({"x": [-3, 98, 96, NAN, 50]})
-    formulas = ["x where score: at least 0", "x + 10 * (x is 98) where x: blank or 96 or 98 is 1, at most 9"]
-    assert_allclose(engine.scores(formulas, frame), [[0, 98, 96, NAN, 50], [-3, 11, 1, 1, 9]])
-
-
 @pytest.mark.parametrize("name", ["log", "double", "isnan", "gm_fill", "NAN", "abs", "y1", "value", "lambda", "risk"])
 def test_any_score_name_gives_a_function_that_works(name, require, tmp_path):
     require("c")

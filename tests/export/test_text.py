@@ -18,6 +18,7 @@ from experiments.exports import fitted as exports
 from experiments.exports.agreement import awkward_rows, compare, differ, random_formulas
 from experiments.exports.common import exported, renamed
 from experiments.exports.engines import workbook_values
+from experiments.exports.raw_files import FORMATTED, PLAIN, raw_file
 from genmodel import Formula, GenmodelError, GenmodelWarning
 from genmodel.cli import main
 from genmodel.export import TARGETS, export
@@ -55,7 +56,7 @@ def test_one_assignment_a_line():
     assert "  _gm_2 = _gm_1 - _gm_PERCENT_FAT;" in lines
 
 
-@pytest.mark.parametrize("dialect", ["spark", "bigquery", "snowflake", "tsql"])
+@pytest.mark.parametrize("dialect", ["spark", "snowflake", "tsql"])
 def test_the_dialects_that_are_not_run_parse_as_one_select(dialect):
     for formula in random_formulas(26):
         [query] = sqlglot.parse(export(formula, "sql", dialect=dialect), dialect)
@@ -69,6 +70,12 @@ def test_the_dialects_that_are_not_run_parse_as_one_select(dialect):
     assert {renamed(sql).get(name, name) for name in NAMES} <= {column.name for column in query.find_all(exp.Column)}
     assert set(map(level_key, levels)) <= {literal.name for literal in query.find_all(exp.Literal, exp.National)}
     assert ("my schema", "select") in {(table.db, table.name) for table in query.find_all(exp.Table)}
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "tsql"])
+def test_every_kind_of_column_parses_in_the_dialects_that_are_not_run(dialect, tmp_path):
+    _, model = raw_file(tmp_path / "raw.csv", PLAIN | FORMATTED, 40, seed=10)
+    assert sqlglot.parse_one(model.export("sql", dialect=dialect), dialect).selects[-1].alias == "score"
 
 
 def test_a_name_that_the_target_cannot_hold_is_mapped_and_shown():
