@@ -1,6 +1,8 @@
 """A model and its verdict as plain data. Everything else in this package is a function of it."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +17,7 @@ lazy from genmodel.baselines.linear import Regression
 type Design = Literal["holdout", "latest rows", "test file", "cross-validation", "training rows"]
 type Verdict = Literal["better", "no clear difference", "worse", "too little data"]
 
-FORMULA, RIDGE = "formula", "ridge"
+FORMULA, RIDGE, ADDITIVE = "formula", "ridge", "additive"
 AS_TYPED = "as typed"  # a typed formula before it is rescaled to fit the target
 
 
@@ -30,13 +32,21 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Standing:
+    """How the formula stands against one baseline."""
+
     verdict: Verdict
-    measure: str  # a column of the comparison
-    difference: float  # the formula's figure less ridge's
+    measure: str  # the column of the comparison that decided
+    difference: float  # the formula's figure less the baseline's
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class Judgement(Standing):
     sentence: str
+    against: str = RIDGE  # the simple baseline that did best on the training rows
+    additive: Standing | None = None  # None if there is too little data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +73,24 @@ class ResultRecord:
     refitted: Rows | None = None  # if the latest rows were judged: all rows, which `model` was then fitted on
     style: str | None = None  # of the evolved formula: "additive", "plain" or "free"; None for a typed one
     styles: str = ""  # why that style was taken, and what the others that were tried would give
+    constants: pd.DataFrame | None = None  # by name: value, standard_error, low, high, and the line that holds it
+    chi_squared: float | None = None  # per degree of freedom, if the target's errors were stated
+    changes: tuple[str, ...] = ()  # what a search changed in its start, or a refit in its model
+    before: pd.DataFrame | None = None  # of a refit, by line: the `old` text and the `new`, "" where there is none
+    options: Mapping[str, Any] = frozendict()  # as they were given, in plain values
+    fingerprint: str = ""  # a SHA-256 digest of the table's usable rows, as they were read
+    resample: Callable[[], pd.DataFrame] | None = None  # works out `stability`; None unless there was a search
+
+    @cached_property
+    def stability(self) -> pd.DataFrame | None:
+        """Each line's share of resamples in which a search finds it. Slow, so it is worked out on first use."""
+        return self.resample() if self.resample else None
+
+    @property
+    def weighed_by(self) -> str:
+        """What the first column of `deciles` adds up: "rows", "weight" or "exposure"."""
+        roles = self.model.roles
+        return "exposure" if "exposure" in self.deciles else "weight" if roles.weight or getattr(roles, "sigma", None) else "rows"
 
     @property
     def verdict(self) -> str:
