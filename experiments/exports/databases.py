@@ -153,12 +153,13 @@ def _zetasql(queries: list[str], rows: Rows, types: dict[str, str]) -> Iterator[
     for query in queries:
         builder = zeta.PreparedQuery.builder().set_analyzer_options(options).set_catalog(catalog)
         with builder.set_sql(f"WITH data AS ({table}) SELECT * FROM (\n{query})").prepare() as prepared:
-            answer = [row.cell for row in prepared.execute().content.table_data.row]
-            numbers = [
-                [first.int64_value or first.string_value or 0, *(c.double_value for c in rest)]
-                for first, *rest in answer
-            ]
+            numbers = [list(map(_zetasql_number, row.cell)) for row in prepared.execute().content.table_data.row]
             yield [column.name for column in prepared.columns], numbers
+
+
+def _zetasql_number(cell: Any) -> Any:
+    """A number, or the text of a row's number; None for any other cell."""
+    return next((each for each in (cell.double_value, cell.int64_value, cell.string_value) if each is not None), None)
 
 
 @cache

@@ -5,7 +5,7 @@ from datetime import date
 
 from genmodel.export.code import Code, fill_in, joined, literal
 from genmodel.export.language import letters_in
-from genmodel.export.reader import BLANK_WORDS, Cell, Reader, listed
+from genmodel.export.reader import BLANK_WORDS, Cell, Reader, has_clock_levels, listed
 from genmodel.formula import printing
 from genmodel.table import durations
 
@@ -22,6 +22,10 @@ class ExcelReader(Reader):
     def __init__(self) -> None:
         self.listed: list[str | float] = []
         self._ranges: dict[tuple[str | float, ...], str] = {}
+
+    def key(self, cell: Cell) -> Code:
+        as_time = 'IF(ISNUMBER({0}), TEXT({0}, "hh:mm:ss"), {0})'
+        return fill_in(as_time, cell.code) if has_clock_levels(cell.column) else cell.code
 
     def among(self, key: Code, keys: Sequence[str]) -> Code:
         if list(keys) == [""]:

@@ -1,5 +1,6 @@
 """What a target language must say about cells: how each is read as a level, a number or days."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -70,6 +71,11 @@ def step(template: str, label: str, *args: Code, text: bool = False) -> Code:
 def blank_words(quote: Callable[[str], str]) -> Code:
     """One text that holds each of `BLANK_WORDS` between bars, so that an export lists them once."""
     return Code((quote(f"|{'|'.join(BLANK_WORDS)}|"),), movable=True, label="blanks", named=True, text=True)
+
+
+def has_clock_levels(column: Column) -> bool:
+    """Whether a category's levels are times of day, which loaders do not leave as text."""
+    return bool(column.levels) and all(re.fullmatch("[0-9]+(:[0-9][0-9]){1,2}", level) for level in column.levels)
 
 
 def unix_seconds(day: date) -> int:

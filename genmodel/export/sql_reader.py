@@ -4,7 +4,6 @@ A query must compile for a column of any type. So dates, durations and formatted
 the few functions that all dialects have. That also keeps the session's time zone and date format out of the result.
 """
 
-import re
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from functools import cached_property, reduce
 
 from genmodel.export.code import Code, fill_in, literal
 from genmodel.export.language import letters_in
-from genmodel.export.reader import Cell, Reader, blank_words, listed, step, unix_seconds
+from genmodel.export.reader import Cell, Reader, blank_words, has_clock_levels, listed, step, unix_seconds
 from genmodel.table import durations
 from genmodel.table.column import Column
 from genmodel.table.levels import CODE_PATTERN
@@ -54,9 +53,7 @@ class SqlReader(Reader):
 
     def key(self, cell: Cell) -> Code:
         key = step(f"COALESCE({self.level}, '')", f"{cell.name}_key", cell.code, text=True)
-        levels = cell.column.levels
-        if levels and all(re.fullmatch("[0-9]+(:[0-9][0-9]){1,2}", level) for level in levels):
-            # Spark's loader puts today's date before a time of day.
+        if has_clock_levels(cell.column):  # Spark's loader puts today's date before them
             clock = f"CASE WHEN {{0}} LIKE '____-__-__ __:__:__' THEN {self._part('{0}', 12)} ELSE {{0}} END"
             key = step(clock, key.label, key, text=True)
         return replace(key, named=True, label=cell.name) if cell.column.kind == "category" else key
