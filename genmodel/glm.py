@@ -6,7 +6,7 @@ A design `matrix` has a row for each term, the first all ones. `eta` is the line
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,13 +18,26 @@ _LEAST_VARIANCE = 1e-10
 
 
 class Family(NamedTuple):
-    """A distribution with its canonical link."""
+    """A distribution with its link: the identity, the logit, or the logarithm."""
 
     link: Callable[[float], float]
     mean: Callable[[np.ndarray], np.ndarray]  # of `eta`
     variance: Callable[[np.ndarray], np.ndarray] | None  # of the mean, up to the dispersion. None: constant
     loss: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of the target and `eta`: the negative log-likelihood
     least_loss: Callable[[np.ndarray], np.ndarray] | None = None  # of the target, if a perfect fit's loss is not 0
+    power: float = 0.0  # with a log link, the variance goes as this power of the mean: from 1 to 2
+
+    @property
+    def exponential(self) -> bool:
+        return self.power > 0
+
+    def moments(self, target: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each row's negative gradient in `eta`, and its expected curvature (None: all 1)."""
+        mean = self.mean(eta)
+        if self.power <= 1:  # the link is the canonical one
+            return target - mean, self.variance(mean) if self.variance else None
+        slope = np.exp((1 - self.power) * eta)
+        return (target - mean) * slope, mean * slope
 
 
 NORMAL = Family(link=float, mean=np.asarray, variance=None, loss=lambda y, eta: np.square(y - eta) / 2)
@@ -40,7 +53,25 @@ POISSON = Family(
     variance=np.asarray,
     loss=lambda y, eta: np.exp(eta) - y * eta,
     least_loss=lambda y: y - y * np.log(y + (y == 0)),
+    power=1.0,
 )
+GAMMA = POISSON._replace(
+    variance=np.square, loss=lambda y, eta: y * np.exp(-eta) + eta, least_loss=lambda y: 1 + np.log(y), power=2.0
+)
+
+
+@lru_cache(maxsize=64)
+def tweedie(power: float) -> Family:
+    """A Poisson number of gamma amounts, with a log link. The power runs from 1, Poisson, to 2, gamma."""
+    if power in (1, 2):
+        return POISSON if power == 1 else GAMMA
+    falling, rising = 1 - power, 2 - power
+    return POISSON._replace(
+        variance=lambda mean: mean**power,
+        loss=lambda y, eta: np.exp(rising * eta) / rising - y * np.exp(falling * eta) / falling,
+        least_loss=lambda y: -(y**rising) / (falling * rising),
+        power=power,
+    )
 
 
 class Loss(Protocol):
@@ -74,9 +105,9 @@ class Deviance:
 
     def derivatives(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(over="ignore"):
-            mean = self.family.mean(eta + self.offset)
-        variance = np.maximum(self.family.variance(mean), _LEAST_VARIANCE) if self.family.variance else 1.0
-        return self.weights * (self.target - mean), self.weights * variance
+            residual, variance = self.family.moments(self.target, eta + self.offset)
+        curvature = 1.0 if variance is None else np.maximum(variance, _LEAST_VARIANCE)
+        return self.weights * residual, self.weights * curvature
 
     @cached_property
     def _least(self) -> np.ndarray | float:

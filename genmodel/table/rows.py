@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from genmodel import glm
 from genmodel.errors import GenmodelError
 from genmodel.table.column import Column
 
@@ -22,6 +23,12 @@ class Rows:
     weight_kind: Literal["count", "relative"] | None = None  # None leaves it to the residuals' dispersion
     codes: Mapping[str, tuple[float, ...]] = frozendict()  # by column: numbers that the user declared to be codes
     trend: str | None = None  # a column of times, which may enter a formula only as one straight term with no cap
+    family: str | None = None  # normal, or with a log link poisson, gamma or tweedie. None leaves it to the search
+    power: float | None = None  # of Tweedie's variance; `families.settled` chooses it
+    offset: str | None = None  # a column that enters every sum with a weight of 1 and no cap, and is no predictor
+    ordered: Mapping[str, tuple[str, ...]] = frozendict()  # by category: its levels, lowest first
+    exposed: bool = False  # the target is a rate and the weights are exposures, so they are precisions
+    sigma: bool = False  # the weights are the inverse squares of stated errors
 
     def __len__(self) -> int:
         return len(self.target)
@@ -29,6 +36,19 @@ class Rows:
     def take(self, index: np.ndarray) -> Rows:
         weights, groups = (None if values is None else values[index] for values in (self.weights, self.groups))
         return replace(self, frame=self.frame.take(index), target=self.target[index], weights=weights, groups=groups)
+
+    @property
+    def distribution(self) -> glm.Family:
+        """The family's link and loss. With no family, an amount's are those of least squares."""
+        if self.binary:
+            return glm.LOGISTIC
+        if self.family == "tweedie":
+            return glm.tweedie(self.power or 1.5)
+        return {"poisson": glm.POISSON, "gamma": glm.GAMMA}.get(self.family or "", glm.NORMAL)
+
+    @property
+    def offsets(self) -> np.ndarray | float:
+        return 0.0 if self.offset is None else self.frame[self.offset].to_numpy(float)
 
     @cached_property
     def units(self) -> np.ndarray:
