@@ -24,6 +24,8 @@ type Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max), "a number ab
 type Share = Annotated[float, Meta(ge=0, le=1), "a share from 0 to 1"]
 type Depth = Annotated[float, Meta(gt=0, le=1), "a share of the rows, such as 0.1 for the top 10%"]
 type Names = Annotated[Sequence[str], "a name or a list of names"]
+type Terms = Annotated[Sequence[str], "a term or a list of terms, as text"]
+type Switch = Annotated[bool, "True or False"]
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,10 @@ class Options:
     n_jobs: Jobs | None = -1
     evolution: Evolution = field(default_factory=Evolution)
     style: str = "auto"
+    lock: Terms = ()  # in every formula, as they are written; only their weights are estimated
+    ban: Terms = ()  # terms, columns, or pairs of columns written `a:b`
+    steps: Switch = False  # every line is a step function
+    neutral_blanks: Switch = False  # a blank scores as its line's training average
 
     def __post_init__(self) -> None:
         if not isinstance(self.objective, Objective) and self.objective not in OBJECTIVES:
@@ -77,12 +83,21 @@ class Options:
             )
         if self.style not in STYLES:
             raise GenmodelError(f"unknown style {self.style!r}: choose from {', '.join(STYLES)}")
-        for name in ("increasing", "decreasing", "primitives"):
+        for name in ("increasing", "decreasing", "primitives", "lock", "ban"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
         check_fields(self)
         if both := sorted(set(self.increasing) & set(self.decreasing)):
             raise GenmodelError(f"column {both[0]!r} cannot be both increasing and decreasing")
+        if self.needs_card and (self.style == "free" or (self.style == "auto" and self.free_form)):
+            raise GenmodelError(
+                f"{'steps' if self.steps else 'neutral_blanks'} applies to the lines of a card, which a free formula "
+                "or a single tree does not have: use the style additive or plain"
+            )
+
+    @property
+    def needs_card(self) -> bool:
+        return self.steps or self.neutral_blanks
 
     @property
     def node_cap(self) -> int:

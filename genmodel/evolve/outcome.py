@@ -19,6 +19,7 @@ class Outcome:
     stopped: Stop
     style: str = "free"  # of `formula`: "additive", "plain" or "free"
     styles: str = ""  # sentences on why that style was taken, and on what the others that were tried would give
+    changes: tuple[str, ...] = ()  # sentences on what became of the start's terms, and on those that were added
 
 
 @dataclass(frozen=True)
