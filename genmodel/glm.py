@@ -31,6 +31,10 @@ class Family(NamedTuple):
     def exponential(self) -> bool:
         return self.power > 0
 
+    def half_deviance(self, target: np.ndarray, eta: np.ndarray) -> np.ndarray:
+        """Each row's loss beyond that of a perfect fit."""
+        return self.loss(target, eta) - (self.least_loss(target) if self.least_loss else 0.0)
+
     def moments(self, target: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's negative gradient in `eta`, and its expected curvature (None: all 1)."""
         mean = self.mean(eta)
@@ -98,7 +102,8 @@ class Deviance:
 
     @property
     def start(self) -> float:
-        return self.family.link(np.average(self.target, weights=self.weights)) - float(np.mean(self.offset))
+        shift = np.average(self.offset, weights=self.weights) if np.ndim(self.offset) else self.offset
+        return self.family.link(np.average(self.target, weights=self.weights)) - float(shift)
 
     def losses(self, eta: np.ndarray) -> np.ndarray:
         return self.weights * (self.family.loss(self.target, eta + self.offset) - self._least)

@@ -1,6 +1,6 @@
 """Arrays in, figures out. Every measure is `f(target, scores, weights=None)`, and tied scores share their rank."""
 
-from genmodel.measure.errors import log_loss, logistic, mae, mse, r2
+from genmodel.measure.errors import deviance, log_loss, logistic, mae, mse, r2
 from genmodel.measure.gains import Gains, Payoff, best_depth, deciles, gains, ks
 from genmodel.measure.ranks import auc, gini, lift, midranks, spearman, top_mean
 
@@ -10,6 +10,7 @@ __all__ = [
     "auc",
     "best_depth",
     "deciles",
+    "deviance",
     "gains",
     "gini",
     "ks",

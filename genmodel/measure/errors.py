@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from genmodel.measure.ranks import Weights, ratio
 
 _SUREST = 1e-15  # one confident miss must not make the loss infinite
+_LEAST_MEAN = 1e-9  # of the mean target: nor must a prediction of 0 or less, under a log link
 
 
 def logistic(log_odds: ArrayLike) -> np.ndarray:
@@ -28,6 +29,25 @@ def mse(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> f
 
 def mae(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> float:
     return _mean(np.abs(_errors(target, predictions)), weights)
+
+
+def row_deviances(target: ArrayLike, predictions: ArrayLike, power: float = 1.0) -> np.ndarray:
+    """Under a variance that goes as a power of the mean: 0 is normal, 1 Poisson, 2 gamma, and between them Tweedie."""
+    if not power:
+        return _errors(target, predictions) ** 2
+    y, mean = np.asarray(target, dtype=float), np.asarray(predictions, dtype=float)
+    mean = np.maximum(mean, _LEAST_MEAN * (np.abs(y).mean() or 1.0))
+    if power == 1:
+        return 2 * (y * np.log(y / mean + (y == 0)) - y + mean)
+    if power == 2:
+        return 2 * (np.log(mean / y) + y / mean - 1)
+    falling, rising = 1 - power, 2 - power
+    return 2 * (y**rising / (falling * rising) - y * mean**falling / falling + mean**rising / rising)
+
+
+def deviance(target: ArrayLike, predictions: ArrayLike, weights: Weights = None, power: float = 1.0) -> float:
+    """The mean of `row_deviances`."""
+    return _mean(row_deviances(target, predictions, power), weights)
 
 
 def r2(target: ArrayLike, predictions: ArrayLike, weights: Weights = None) -> float:

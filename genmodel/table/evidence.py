@@ -1,7 +1,7 @@
 """How many independent observations a row is worth, given its weight and its group.
 
-A weight may count people, state a precision, or only correct a sample. Unless `Rows.weight_kind` says which, the
-residuals of a small pilot GLM decide.
+A weight may count people, state a precision, or only correct a sample. Unless the rows say which (`weight_kind`,
+`exposed`, `sigma`), the residuals of a small pilot GLM decide.
 """
 
 import itertools
@@ -14,11 +14,10 @@ import pandas as pd
 from scipy import special
 
 from genmodel import glm
+from genmodel.table import pilot
 from genmodel.table.predictors import Predictors
 from genmodel.table.rows import Rows
 
-_PILOT_ROWS = 5_000
-_PILOT_TERMS = 150
 _CLEAR = 2.0  # nats
 _COMPARED_COLUMNS = 10  # that show how alike the rows of a group are
 
@@ -68,7 +67,9 @@ def _of_weights(rows: Rows, weights: np.ndarray, predictors: Predictors) -> Evid
     uneven = weights if np.ptp(weights) else None
     if not np.ptp(rows.target):
         return Evidence(weights=uneven)
-    if rows.weight_kind != "relative" and (scale := _weight_of_a_person(rows, weights, predictors)):
+    if rows.exposed and not rows.binary:
+        return Evidence("precision", 1.0, uneven, rates=rows.target.min() >= 0)
+    if rows.weight_kind != "relative" and not rows.sigma and (scale := _weight_of_a_person(rows, weights, predictors)):
         return Evidence("count", float(weights.mean() / scale), uneven, people=weights / scale)
     if uneven is None:
         return Evidence()
@@ -80,20 +81,19 @@ def _of_weights(rows: Rows, weights: np.ndarray, predictors: Predictors) -> Evid
         if means.max() > 2 * means.min():
             weights, shift = weights / means[outcomes], math.log(means[0] / means[1])
         return Evidence("relative", _worth(weights, 0), weights, shift)
-    some = np.arange(0, len(rows), -(-len(rows) // _PILOT_ROWS))
-    matrix = _with_intercept(_main_effects(predictors, some)[: len(some) // 3], len(some))
+    matrix = pilot.matrix(predictors, some := pilot.spaced(len(rows)))
     target, relative = rows.target[some] / np.abs(rows.target).max(), weights[some] / weights[some].mean()
-    power = 1.0 if rows.weight_kind == "count" else _variance_power(matrix, target, relative)
+    power = 1.0 if rows.weight_kind == "count" or rows.sigma else _variance_power(matrix, target, relative)
     if not power:
         return Evidence("relative", _worth(weights, 0), weights)
     found = Evidence("precision", _worth(weights, power), weights)
-    if rows.target.min() < 0:
+    if rows.target.min() < 0 or rows.family is not None:
         return found
     linear, poisson, logarithmic = _misfits(matrix, target, relative)
     stated = power == 1 and rows.target.min() > 0 and rows.weight_kind != "count"
-    if stated and logarithmic < poisson - _CLEAR / len(some):
+    if stated and logarithmic < (linear if rows.sigma else poisson) - _CLEAR / len(some):
         return replace(found, log_weights=(np.sqrt(weights / weights.mean()) * rows.target / rows.target.max()) ** 2)
-    return replace(found, rates=poisson < linear)
+    return replace(found, rates=poisson < linear and not rows.sigma)
 
 
 def _worth(weights: np.ndarray, power: float) -> float:
@@ -119,9 +119,9 @@ def _weight_of_a_person(rows: Rows, weights: np.ndarray, predictors: Predictors)
     target = rows.target if rows.binary else rows.target / np.abs(rows.target).max()
     means = np.bincount(cell, weights * target) / totals
     within = 1.0 if rows.binary else weights @ (target - means[cell]) ** 2 / totals[mixed].sum()
-    some = np.arange(0, len(first), -(-len(first) // _PILOT_ROWS))
+    some = pilot.spaced(len(first))
     deviance = glm.Deviance(glm.LOGISTIC if rows.binary else glm.NORMAL, means[some], totals[some] / within)
-    pearson, freedom = _lack_of_fit(_main_effects(predictors, first[some]), deviance)
+    pearson, freedom = _lack_of_fit(pilot.main_effects(predictors, first[some]), deviance)
 
     outcomes, distinct = pd.factorize(target)
     once = len(np.unique(cell * len(distinct) + outcomes)) == len(rows)
@@ -139,10 +139,10 @@ def _lack_of_fit(straight: list[np.ndarray], deviance: glm.Deviance) -> tuple[fl
     """Pearson's statistic and its degrees of freedom, for the best of a few nested models."""
     count = len(deviance.target)
     curved = [values**power for values in straight for power in range(2, min(len(np.unique(values)), 5))]
-    pairs = [a * b for a, b in itertools.islice(itertools.combinations(straight, 2), _PILOT_TERMS)]
+    pairs = [a * b for a, b in itertools.islice(itertools.combinations(straight, 2), pilot.TERMS)]
     results: list[tuple[float, int]] = []
     for extra in ([], curved, pairs, curved + pairs):
-        matrix = _with_intercept(straight + extra, count)
+        matrix = pilot.with_intercept(straight + extra, count)
         freedom = count - int(np.linalg.matrix_rank(matrix))
         if freedom >= (max(3, count / 5) if results else 1):
             residual, curvature = deviance.derivatives(glm.fit(matrix, deviance, glm.Ridge(1e-3)).eta)
@@ -182,23 +182,6 @@ def _misfits(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> tup
     if target.min() > 0:
         logarithmic = misfit(np.exp(fitted(glm.NORMAL, np.log(target), weights * target**2)), 1 / weights)
     return misfit(fitted(glm.NORMAL, target, weights), 1 / weights), misfit(rates, rates / weights), logarithmic
-
-
-def _main_effects(predictors: Predictors, rows: np.ndarray) -> list[np.ndarray]:
-    """Each number, standardised, and a flag for each level but the commonest."""
-    numbers = [number.take(rows) for number in itertools.islice(predictors.numbers.values(), _PILOT_TERMS)]
-    for values in numbers:
-        glm.standardize(values, np.ones(len(rows)))
-    flags = (
-        1.0 * (category.codes[rows] == code)
-        for category in predictors.categories.values()
-        for code in category.commonest(_PILOT_TERMS)[not category.blanks :]
-    )
-    return [*numbers, *itertools.islice(flags, _PILOT_TERMS - len(numbers))]
-
-
-def _with_intercept(terms: list[np.ndarray], count: int) -> np.ndarray:
-    return np.array([np.ones(count), *terms])
 
 
 def _design_effects(rows: Rows, predictors: Predictors) -> np.ndarray:

@@ -12,6 +12,7 @@ from genmodel.errors import GenmodelError
 
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy")
+FAMILIES = ("normal", "poisson", "gamma", "tweedie")
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """What the training rows say of each predictor: its fill, range and codes, for the search and the baselines."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -54,6 +54,7 @@ class Category:
     levels: list[str]
     counts: np.ndarray
     clause: Clause
+    order: np.ndarray | None = None  # of an ordered category: the codes of its levels, lowest first
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -69,17 +70,18 @@ class Category:
 
 
 class Predictors:
-    """A column that is all blank is in neither `numbers` nor `categories`."""
+    """An offset, or a column that is all blank, is in neither `numbers` nor `categories`."""
 
     def __init__(self, rows: Rows, names: Iterable[str] | None = None) -> None:
         self.numbers: dict[str, Number] = {}
         self.categories: dict[str, Category] = {}
         columns = dict(rows.frame.items()) if names is None else {name: rows.frame[name] for name in names}
+        columns.pop(rows.offset, None)
         firsts = [first for values in columns.values() if values.dtype.kind == "M" and pd.notna(first := values.min())]
         origin = min(firsts).date() if firsts else None  # one origin, so that the gap between two dates is `a - b`
         for name, values in columns.items():
             if isinstance(values.dtype, pd.CategoricalDtype):
-                if category := _category(values):
+                if category := _category(values, rows.ordered.get(name)):
                     self.categories[name] = category
             elif values.dtype.kind != "M":
                 if number := _number(values.to_numpy(), None, _codes(rows, name, values.to_numpy())):
@@ -126,10 +128,14 @@ def _number(values: np.ndarray, origin: date | None, its_codes: tuple[float, ...
     return Number(values, Clause(origin, fill, outward(low, high), its_codes), blanks, offset, unit, coded)
 
 
-def _category(values: pd.Series) -> Category | None:
+def _category(values: pd.Series, ordered: Sequence[str] | None) -> Category | None:
     places, levels = values.array.codes, [str(level) for level in values.array.categories.tolist()]
     counts = np.bincount(places.astype(np.intp) + 1, minlength=len(levels) + 1)
     if counts[0] == len(places):
         return None
     # Blanks that were seen are a group of their own; one that was not is taken for the commonest level.
-    return Category(places, levels, counts[1:], Clause(fill="" if counts[0] else levels[int(counts[1:].argmax())]))
+    category = Category(places, levels, counts[1:], Clause(fill="" if counts[0] else levels[int(counts[1:].argmax())]))
+    if ordered is None:
+        return category
+    keys = [key for key in map(cells.level_key, ordered) if key in category.index]
+    return replace(category, order=np.array([category.index[key] for key in keys], np.intp))

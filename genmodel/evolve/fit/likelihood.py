@@ -46,7 +46,7 @@ class Likelihood:
         self.evidence = sample.data.evidence * (1 if emphasis is None else emphasis.mean() ** 2 / np.mean(emphasis**2))
         self.origin, self.unit = 0.0, 1.0  # the score is origin + unit * eta
         target = tame = self._response(sample.target)
-        if bounds := tails.bounds(target) if robust else None:
+        if bounds := tails.bounds(target) if robust and not sample.data.stated else None:
             tame = target.clip(*bounds)
         scaled = self._scaler(tame)
         self.y: np.ndarray = scaled(target).astype(sample.dtype)
@@ -55,10 +55,18 @@ class Likelihood:
         )  # on residuals
         self._knees = self._knees_at(self.limit) if self.limit else None
         if soft_targets:
-            self.y = self.family.mean((soft_targets.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
+            self.y = self.mean((soft_targets.scores[sample.rows] - self.origin) / self.unit).astype(sample.dtype)
         self._saturated = self.family.least_loss(self.y) if self.family.least_loss else None
-        self.start = self.family.link(float(np.average(scaled(tame) if self.limit else self.y, weights=self.weights)))
+        self.start = self._intercept(float(np.average(scaled(tame) if self.limit else self.y, weights=self.weights)))
         self.null_loss = float(self.losses(np.full(sample.count, self.start, sample.dtype)).sum())
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        """What a sum predicts of `y`."""
+        return self.family.mean(eta)
+
+    def _intercept(self, mean: float) -> float:
+        """The sum of a formula with no terms."""
+        return self.family.link(mean)
 
     def _response(self, target: np.ndarray) -> np.ndarray:
         return target
@@ -130,15 +138,35 @@ class Likelihood:
 
 
 class Logistic(Likelihood):
+    """An offset is added here: `eta` and the score are without it."""
+
     family = glm.LOGISTIC
     linear = False
 
     def _scaler(self, target: np.ndarray) -> Scaler:
-        self.origin = -self.sample.shift - self.sample.data.shift
+        sample, offsets = self.sample, self.sample.data.offsets
+        self.origin = -sample.shift - sample.data.shift
+        self._offsets = None if offsets is None else offsets[sample.rows].astype(sample.dtype)
         return lambda values: values
 
+    def _log_odds(self, eta: np.ndarray) -> np.ndarray:
+        return eta if self._offsets is None else eta + self._offsets
+
+    def mean(self, eta: np.ndarray) -> np.ndarray:
+        return self.family.mean(self._log_odds(eta))
+
+    def _intercept(self, mean: float) -> float:
+        if self._offsets is None:
+            return self.family.link(mean)
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        loss = glm.Deviance(self.family, self.y, weights, self._offsets)
+        return float(glm.fit(np.ones((1, len(self.y))), loss).beta[0])
+
+    def unweighted_losses(self, eta: np.ndarray) -> np.ndarray:
+        return self.family.loss(self.y, self._log_odds(eta))
+
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        p = self.family.mean(eta)
+        p = self.mean(eta)
         return self.y - p, np.maximum(p - p * p, 1e-5)
 
     def dispersion(self, pearson: float, parameters: int) -> float:
@@ -165,6 +193,22 @@ class Poisson(Likelihood):
         return (self.y - mean).clip(max=self.limit) if self.limit else self.y - mean, np.maximum(mean, 1e-3)
 
 
+class Tweedie(Poisson):
+    """A log link with a variance that goes as a power of the mean above 1. Gamma's power is 2."""
+
+    def _scaler(self, target: np.ndarray) -> Scaler:
+        self.family = self.sample.data.family or glm.GAMMA
+        return super()._scaler(target)
+
+    def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.family.moments(self.y, eta)
+
+    def score_scale(self, eta: np.ndarray) -> tuple[float, float]:
+        """Shifted so that the totals balance, which only Poisson's likelihood does by itself."""
+        actual = np.average(self.sample.target, weights=self.weights)
+        return math.log(actual / np.average(np.exp(eta.astype(float)), weights=self.weights)), self.unit
+
+
 class LogNormal(Likelihood):
     """Least squares on the logarithm of a skewed amount whose weights are inverse variances: the delta method."""
 
@@ -188,8 +232,10 @@ def suited(data: Data) -> type[Likelihood]:
     target = data.target
     if data.binary:
         return Logistic
-    if target.min() < 0 or not target.any():
+    if data.family is glm.NORMAL or target.min() < 0 or not target.any():
         return Likelihood
+    if data.family is not None:
+        return Poisson if data.family is glm.POISSON else Tweedie
     if data.weighting.rates:
         return Poisson
     centred = target / target.max()
@@ -197,4 +243,11 @@ def suited(data: Data) -> type[Likelihood]:
     square = centred * centred
     if not square @ centred / len(target) > square.mean() ** 1.5:  # a skewness of 1
         return Likelihood
-    return Poisson if data.weighting.log_weights is None else LogNormal
+    if data.weighting.log_weights is not None:
+        return LogNormal
+    return Likelihood if data.stated else Poisson
+
+
+def family_of(data: Data) -> glm.Family:
+    """The family by whose deviance formulas on these rows are compared."""
+    return data.family or suited(data).family

@@ -10,6 +10,7 @@ import numpy as np
 from genmodel.formula import Node
 from genmodel.formula.simplify import shifted
 from genmodel.formula.tree import call, coded, column, fold, member, missing
+from genmodel.table import families, offsets
 from genmodel.table.evidence import evidence
 from genmodel.table.predictors import Predictors
 from genmodel.table.rows import Rows
@@ -24,7 +25,11 @@ class Data(Predictors):
     def __init__(self, rows: Rows, seed: int) -> None:
         if rows.weights is not None and not (used := rows.weights > 0).all():
             rows = rows.take(np.flatnonzero(used))
+        rows = offsets.absorbed(families.settled(rows))
         super().__init__(rows)
+        self.family = None if rows.family is None else rows.distribution
+        self.stated = rows.family is not None or rows.sigma  # the loss is the user's, and is not to be chosen
+        self.offsets = None if rows.offset is None else np.asarray(rows.offsets)  # only a binary target keeps them
         self.frame, self.target, self.binary = rows.frame, np.asarray(rows.target, float), rows.binary
         self.seed, self.count, self.declared_codes = seed, len(rows), rows.codes
         self.weights = None if rows.weights is None or np.ptp(rows.weights) == 0 else np.asarray(rows.weights, float)
