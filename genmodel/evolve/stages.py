@@ -44,6 +44,7 @@ class Found(NamedTuple):
     front: list[Formula]
     scale: Scale
     is_law: bool = False
+    style: str | None = None  # None: the simplest that allows the formula
 
 
 def search(rows: Rows, options: Options | None = None, progress: Progress | None = None) -> Outcome:
@@ -146,7 +147,7 @@ def _free(
 
 
 def _finished(run: Run, strategy: CardSearch | SumSearch | SingleTreeSearch) -> Found:
-    return Found(*run.finish(strategy.results), strategy.scale)
+    return Found(*run.finish(strategy.results), strategy.scale, style=None if isinstance(strategy, CardSearch) else "free")
 
 
 def _compared(run: Run, found: Found, comparison: Comparison, bests: dict[str, Formula]) -> Outcome:
@@ -157,7 +158,7 @@ def _compared(run: Run, found: Found, comparison: Comparison, bests: dict[str, F
 
 
 def _outcome(run: Run, found: Found, style: str | None = None) -> Outcome:
-    style = style or style_of(found.formula.tree)
+    style = style or found.style or style_of(found.formula.tree)
     return Outcome(found.formula, found.scale, tuple(found.front), run.logbook, run.stopped, style)
 
 

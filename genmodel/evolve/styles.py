@@ -83,6 +83,8 @@ class Comparison:
         """Beyond noise, and by enough to matter."""
         ours, theirs = self.standings[richer], self.standings[simpler]
         loss, rival = self._mean(ours.losses), self._mean(theirs.losses)
+        if richer == "plain" and ours.size < theirs.size and loss < rival:  # as where a ratio replaces two curves
+            return True
         if not (ours.gini - theirs.gini >= _GINI or loss <= (1 - _LOSS) * rival):
             return False
         if self.unseen:

@@ -27,6 +27,7 @@ from genmodel.formula.tree import COLUMN, MEMBER, column
 _PENALTY = 0.2  # nats for a plain term. The teacher has little noise to chase, so this only keeps a card short
 _PENALTY_SHARE = 4e-4  # of all that the teacher explains, on top of that
 _STRONG = 12  # nats from which a term is beyond doubt
+_SHARPER = 10  # nats that such terms must add to the teacher for the lines to be chosen again
 _SIGNAL = 3  # nats that the teacher must explain for a card to have any line
 _CURVED = 40  # columns that the teacher gives a curve
 _STRAIGHT = 200  # and a straight line
@@ -95,13 +96,10 @@ class CardFitter:
 
     def card(self) -> Card:
         """Its weights follow the teacher, which has shrunk them, unless there are more rows than the teacher saw."""
-        data, real = self.data, self.teacher.likelihood
-        fit = self._fitted(real, self._terms() if self.teacher.explained > _SIGNAL else [])
-        gains = (fit.beta**2 / fit.inverse.diagonal())[1:] / (2 * fit.dispersion)
-        strong = [term for term, gain in zip(fit.terms, gains) if gain > _STRONG and term.op != MEMBER]
-        exact = refined(fit, strong, self.grammar, 3 * self.penalty + 4)
-        terms = [exact[term] for term in fit.terms]
-        self._teach([exact[term] for term in strong])
+        data, before = self.data, self.teacher.explained
+        terms = self._refined_terms()
+        if self.teacher.explained > before + _SHARPER + self.penalty:  # other lines were making up for its blur
+            terms = self._refined_terms()
         likelihood, teacher = self.likelihood, self.teacher
         if self.sample.count == data.count:
             origin, unit = teacher.likelihood.score_scale(teacher.eta)
@@ -110,6 +108,16 @@ class CardFitter:
         fit = self._fitted(likelihood(Sample(data, max(self.final_rows, self.sample.count), np.float64)), terms)
         fit = self._fitted(fit.likelihood, self._worth_keeping(fit))
         return Card(fit, finished(fit, self.grammar), likelihood)
+
+    def _refined_terms(self) -> list[Node]:
+        real = self.teacher.likelihood
+        fit = self._fitted(real, self._terms() if self.teacher.explained > _SIGNAL else [])
+        gains = (fit.beta**2 / fit.inverse.diagonal())[1:] / (2 * fit.dispersion)
+        strong = [term for term, gain in zip(fit.terms, gains) if gain > _STRONG and term.op != MEMBER]
+        exact = refined(fit, strong, self.grammar, 3 * self.penalty + 4)
+        terms = [exact[term] for term in fit.terms]
+        self._teach([exact[term] for term in strong])
+        return terms
 
     def _worth_keeping(self, fit: Fit) -> Sequence[Node]:
         """Less the terms that do not pay on the true loss, which the lines took for a parabola; within the cap."""

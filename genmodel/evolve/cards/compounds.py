@@ -15,6 +15,7 @@ from genmodel.formula.lines import MOST_COMPOUNDS
 
 _PAIRED = 40  # columns, the strongest, among which interactions are sought
 _COMBINED = 14  # and derived variables
+_WARM_UP = 2  # generations that take no line, so that a part of a variable is not taken before the whole is bred
 _TRIED = 6  # of each kind, that are judged in full in one generation
 # The nats that each kind must gain, beyond the logarithm of the number of pairs that it was picked from.
 _INTERACTION_NATS, _DERIVED_NATS = 5.5, 3.0
@@ -36,6 +37,7 @@ class Compounds:
         pairs = math.log(math.comb(min(len(ranked), _PAIRED), 2) + 1)
         self._interaction_nats = pairs + _INTERACTION_NATS
         self._derived_nats = math.log(math.comb(len(numbers), 2) + 1) + _DERIVED_NATS
+        self._generations, self._latest = 0, _WARM_UP
         self._derived: dict[Node, NumberVariable] = {}
 
     def generation(self, trees: Sequence[Node]) -> dict[Node, float]:
@@ -44,15 +46,27 @@ class Compounds:
         Gives the promise of each tree that a card can hold, the highest first.
         """
         teacher, derivations, facts = self.teacher, self.derivations, self.grammar.facts
-        least = _LEAST_SHARE * teacher.explained
         effects = {name: teacher.effect(self.by_name[name]) for name in derivations.variables}
         written = dict.fromkeys(derivations.written(recipe_of(tree)) for tree in trees)
         promise = {
             t: derivations.promise(t, teacher, effects) for t in written if t and facts(t).columns not in self.taken
         }
         ranked = sorted(promise, key=lambda tree: -promise[tree] / (1 + 0.15 * len(facts(tree).columns)))
+        self._generations += 1
+        if self._generations > _WARM_UP or not ranked:
+            self._take_best(ranked[:_TRIED])
+        return {tree: promise[tree] for tree in ranked}
+
+    @property
+    def idle(self) -> int:
+        """The generations since a line was last taken, or could first be."""
+        return max(self._generations - self._latest, 0)
+
+    def _take_best(self, derived: Sequence[Node]) -> None:
+        teacher, facts = self.teacher, self.grammar.facts
+        least = _LEAST_SHARE * teacher.explained
         found: dict[Interaction | NumberVariable, float] = {}
-        for tree in ranked[:_TRIED]:
+        for tree in derived:
             if tree not in self._derived:
                 self._derived[tree] = NumberVariable(self.fitter.sample, tree)
             found[self._derived[tree]] = self._derived_merit(self._derived[tree])
@@ -61,13 +75,13 @@ class Compounds:
             if interaction := self.interactions.best(teacher, *pair):
                 found[interaction] = self._interaction_merit(interaction)
         if found and len(self.taken) < MOST_COMPOUNDS and found[best := max(found, key=found.__getitem__)] > least:
+            self._latest = self._generations
             if isinstance(best, Variable):
                 self.fitter.add_derived(best)
                 self.taken.append(best.columns)
             else:
                 self.fitter.add_interaction(*best)
                 self.taken.append(facts(best.terms[0]).columns)
-        return {tree: promise[tree] for tree in ranked}
 
     def _derived_merit(self, variable: NumberVariable) -> float:
         if variable.ordinary < 3:

@@ -21,7 +21,7 @@ _ROWS = 60_000  # at the default effort
 _FEWEST_ROWS = 6_000  # at a low effort
 _FINAL_ROWS = 500_000
 _ROWS_A_SECOND = 12_000  # what a `max_time` can afford
-_GENERATIONS = 16
+_GENERATIONS = 18
 _PATIENCE = 2  # generations that take no line, at the default effort
 
 
@@ -57,7 +57,7 @@ class CardSearch:
         self.variation: Variation = CardVariation(grammar, self.fitter.sample, variation.rng)
         self.additive = self._card = self.fitter.card()
         self.compound = compound and len(self.fitter.variables) > 1 + bool(grammar.data.trend)
-        self.work, self.idle, self.converged = 0.0, 0, False
+        self.work, self.converged = 0.0, False
         self._taken = 0
 
     @cached_property
@@ -73,7 +73,7 @@ class CardSearch:
 
     def advance(self, done: float) -> bool:
         full = not self.compound or len(self.compounds.taken) == MOST_COMPOUNDS
-        idle = self.idle >= _PATIENCE * max(self.options.effort, 1)
+        idle = self.compound and self.compounds.idle >= _PATIENCE * max(self.options.effort, 1)
         self.converged = bool(self.work) and (full or idle) and not self.options.evolution.generations
         return False
 
@@ -82,16 +82,14 @@ class CardSearch:
 
     def seeds(self) -> list[Node]:
         """All the pairs of columns, at first and then whenever the residual has changed much."""
-        due = self.compound and (not self.work or (len(self.compounds.taken) == MOST_COMPOUNDS // 2 and not self.idle))
+        due = self.compound and (not self.work or (len(self.compounds.taken) == MOST_COMPOUNDS // 2 and not self.compounds.idle))
         return list(self.compounds.derivations.pairs()) if due else []
 
     def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]:
         self.work += 1
         promise: dict[Node, float] = {}
         if self.compound:
-            before = len(self.compounds.taken)
             promise = self.compounds.generation([*(one.tree for one in individuals), *seeds])
-            self.idle = 0 if len(self.compounds.taken) > before else self.idle + 1
         promise |= {
             tree: 0.0 for tree in (*self._card.fit.terms, *self.variation.leaves[:count]) if tree not in promise
         }
