@@ -147,7 +147,9 @@ def _free(
 
 
 def _finished(run: Run, strategy: CardSearch | SumSearch | SingleTreeSearch) -> Found:
-    return Found(*run.finish(strategy.results), strategy.scale, style=None if isinstance(strategy, CardSearch) else "free")
+    return Found(
+        *run.finish(strategy.results), strategy.scale, style=None if isinstance(strategy, CardSearch) else "free"
+    )
 
 
 def _compared(run: Run, found: Found, comparison: Comparison, bests: dict[str, Formula]) -> Outcome:

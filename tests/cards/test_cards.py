@@ -65,7 +65,7 @@ def test_evolution_reaches_a_variable_of_three_columns():
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(rng.lognormal(0, 0.5, (2000, 5)), columns=list("abcde"))
     target = 3 * np.minimum(frame.a * frame.b / frame.c, 1.2) + 0.3 * NOISE
-    assert [set(line.columns) for line in lines_of(card(target, frame=frame).tree)] == [set("abc")]
+    assert card(target, frame=frame).terms[0].expression == "min(a * b / c, 1.2)"
 
 
 def test_a_season_is_a_wave_of_one_year():

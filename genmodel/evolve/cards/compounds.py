@@ -8,6 +8,8 @@ import numpy as np
 from genmodel.evolve.cards.card import CardFitter
 from genmodel.evolve.cards.derived import Derivations, recipe_of
 from genmodel.evolve.cards.interactions import Interaction, Interactions
+from genmodel.evolve.cards.quadratic import PointLoss
+from genmodel.evolve.cards.shapes import Shapes
 from genmodel.evolve.cards.teacher import blocks_of
 from genmodel.evolve.cards.variables import NumberVariable, Variable
 from genmodel.formula import Node
@@ -38,6 +40,7 @@ class Compounds:
         self._interaction_nats = pairs + _INTERACTION_NATS
         self._derived_nats = math.log(math.comb(len(numbers), 2) + 1) + _DERIVED_NATS
         self._generations, self._latest = 0, _WARM_UP
+        self.leaders: list[Node] = []  # the most promising derived variables
         self._derived: dict[Node, NumberVariable] = {}
 
     def generation(self, trees: Sequence[Node]) -> dict[Node, float]:
@@ -52,7 +55,7 @@ class Compounds:
             t: derivations.promise(t, teacher, effects) for t in written if t and facts(t).columns not in self.taken
         }
         ranked = sorted(promise, key=lambda tree: -promise[tree] / (1 + 0.15 * len(facts(tree).columns)))
-        self._generations += 1
+        self._generations, self.leaders = self._generations + 1, ranked[:2]
         if self._generations > _WARM_UP or not ranked:
             self._take_best(ranked[:_TRIED])
         return {tree: promise[tree] for tree in ranked}
@@ -77,11 +80,29 @@ class Compounds:
         if found and len(self.taken) < MOST_COMPOUNDS and found[best := max(found, key=found.__getitem__)] > least:
             self._latest = self._generations
             if isinstance(best, Variable):
-                self.fitter.add_derived(best)
+                self.fitter.add_derived(self._right_way_up(best))
                 self.taken.append(best.columns)
             else:
-                self.fitter.add_interaction(*best)
+                owners = [self.by_name[name] for name in sorted(facts(best.terms[0]).columns)]
+                self.fitter.add_interaction(*self.interactions.oriented(best, teacher, owners))
                 self.taken.append(facts(best.terms[0]).columns)
+
+    def _right_way_up(self, variable: NumberVariable) -> NumberVariable:
+        """A ratio is inverted if a simple line then follows its columns' joint effect clearly better."""
+        if not (inverse := self.derivations.inverse(variable.tree)):
+            return variable
+        teacher, penalty = self.teacher, self.fitter.penalty
+        joint = teacher.pull + teacher.mass * sum(
+            teacher.effect(self.by_name[name]) for name in sorted(variable.columns)
+        )
+
+        def merit(way: NumberVariable) -> float:
+            loss = PointLoss(way.gram(teacher.mass), way.basis.T @ joint, way.basis.T @ teacher.mass)
+            line = Shapes(way, self.grammar).best(loss, penalty)
+            return line.gain - penalty * line.cost
+
+        other = NumberVariable(self.fitter.sample, inverse)
+        return other if merit(other) > merit(variable) + _DERIVED_NATS else variable
 
     def _derived_merit(self, variable: NumberVariable) -> float:
         if variable.ordinary < 3:

@@ -64,6 +64,18 @@ class Derivations:
             if tree := self.written(Recipe(summed, tuple(sorted(zip(names, (1, sign)))))):
                 yield tree
 
+    def extensions(self, tree: Node) -> Iterator[Node]:
+        """A variable of two columns with each third."""
+        recipe = recipe_of(tree)
+        for part in itertools.product(self.variables, (1, -1)) if recipe and len(recipe.parts) == 2 else ():
+            if recipe and part[0] not in dict(recipe.parts):
+                yield from filter(None, [self.written(Recipe(recipe.summed, tuple(sorted([*recipe.parts, part]))))])
+
+    def inverse(self, tree: Node) -> Node | None:
+        """A ratio upside down, if a card can hold that."""
+        recipe = recipe_of(tree)
+        return recipe.turned.tree if recipe and not recipe.summed and self._allows(recipe.turned) else None
+
     def written(self, recipe: Recipe | None) -> Node | None:
         """A recipe as a card would write it, the right way up; None if a card cannot hold it."""
         if recipe is None or not all(name in self.variables for name, _ in recipe.parts):

@@ -1,5 +1,6 @@
 """Interactions: two columns, each as a test or as a shape with at most one bend; or a slope for each group."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,8 +18,9 @@ from genmodel.formula.lines import values_at
 from genmodel.formula.simplify import shifted
 from genmodel.formula.tree import call, member, walk
 
-_KNOTS = 14  # tried for each column
+_FEW = 45  # factors of a column. Of more, every fourth is tried at first: a knot has three
 _LEAST_SHARE = 0.02  # of the rows, on each side of a knot
+_OPPOSITE = {">": "<=", "<=": ">"}
 _SCREENED_LEVELS = 6
 _KNOT_NATS = 1.5  # what a factor must earn for having a knot to choose
 _GROUP_NATS = 6.0  # and each further group of levels for its own slope
@@ -74,29 +76,53 @@ class Interactions:
         b = self.factors.get(second) or _tests(second, mass.T, pull.T)
         if not (a.trees and b.trees):
             return None
-        along_a = a.tables[:, None] * (b.tables @ mass.T)
-        along_b = b.tables * (a.tables @ mass)[:, None]
-        along = np.concatenate([along_a, along_b], axis=2).reshape(-1, len(inverse))
-        square = a.tables**2 @ mass @ b.tables.T**2
-        room = square - np.vecdot(along @ inverse, along).reshape(square.shape)
-        gains = np.where(room > 1e-4 * square, (a.tables @ pull @ b.tables.T) ** 2 / (2 * room), 0)
-        # Of products that differ only by the columns' own effects, the one that is 0 on more rows reads best.
-        merits = gains - a.costs[:, None] - b.costs + 0.1 * room / (square + 1e-300)
-        i, j = np.unravel_index(merits.argmax(), merits.shape)
+
+        def best_of(rows: np.ndarray, columns: np.ndarray) -> tuple[int, int, float]:
+            left, right = a.tables[rows], b.tables[columns]
+            along = [left[:, None] * (right @ mass.T), right * (left @ mass)[:, None]]
+            flat = np.concatenate(along, axis=2).reshape(-1, len(inverse))
+            square = left**2 @ mass @ right.T**2
+            room = square - np.vecdot(flat @ inverse, flat).reshape(square.shape)
+            gains = np.where(room > 1e-4 * square, (left @ pull @ right.T) ** 2 / (2 * room), 0)
+            i, j = np.unravel_index((gains - a.costs[rows, None] - b.costs[columns]).argmax(), gains.shape)
+            return int(rows[i]), int(columns[j]), float(gains[i, j])
+
+        # Every pair of a few knots, then all the knots of each factor in turn.
+        every_a, every_b = np.arange(len(a.trees)), np.arange(len(b.trees))
+        i, j, _ = best_of(every_a[:: 1 + 3 * (len(every_a) > _FEW)], every_b[:: 1 + 3 * (len(every_b) > _FEW)])
+        for _ in range(2):
+            i, j, _ = best_of(every_a, np.array([j]))
+            i, j, gain = best_of(np.array([i]), every_b)
         if isinstance(first, CategoryVariable) and isinstance(second, NumberVariable):
             slopes = _slopes(first, mass, pull, b.tables[j])
             if len(slopes) > 1:
                 return Interaction(tuple(call("*", test, b.trees[j]) for test in slopes), (*slopes, b.trees[j]))
-        return Interaction((call("*", a.trees[i], b.trees[j]),), (a.trees[i], b.trees[j])) if gains[i, j] else None
+        return Interaction((call("*", a.trees[i], b.trees[j]),), (a.trees[i], b.trees[j])) if gain else None
+
+    def oriented(self, interaction: Interaction, teacher: Teacher, pair: Sequence[Variable]) -> Interaction:
+        """With each comparison the way round that leaves the other column's own line the least to make up for."""
+        if len(interaction.terms) > 1:
+            return interaction
+        factors, sample, root = list(interaction.factors), teacher.likelihood.sample, np.sqrt(teacher.mass)
+        a, b = sample.matrix(factors)
+        bent = [v.tree for v in pair for f in factors if f.op in (*_OPPOSITE, "max") and v.tree in walk(f)]
+        design = np.vstack([a, b, a * b, np.ones(len(a)), sample.matrix(bent)]) * root
+        effects = (teacher.effect(pair[0]) + teacher.effect(pair[1])) * root + teacher.pull / root
+        *own, weight = np.linalg.lstsq(design.T, effects)[0][:3]
+        ways = [(0, 1) if factor.op in _OPPOSITE else (0,) for factor in factors]
+        spreads = a.std(), b.std()
+        turns = min(
+            itertools.product(*ways),
+            key=lambda turn: sum(abs(own[k] + turn[1 - k] * weight) * spreads[k] for k in (0, 1)),
+        )
+        factors = [Node(_OPPOSITE[f.op], f.args) if turn else f for f, turn in zip(factors, turns)]
+        return Interaction((call("*", *factors),), tuple(factors))
 
     def _shapes(self, variable: NumberVariable) -> _Factors:
         x, counts = variable.tree, variable.counts[: variable.ordinary]
         shares = counts.cumsum()[:-1] / len(variable.bins)
         least = max(_LEAST_SHARE, self.grammar.data.least / len(variable.bins))
         usable = np.flatnonzero((shares >= least) & (counts.sum() / len(variable.bins) - shares >= least))
-        usable = (
-            usable[np.unique(np.linspace(0, len(usable) - 1, _KNOTS).round().astype(int))] if len(usable) else usable
-        )
         costs: dict[Node, float] = {}
         if variable.ordinary == 2 and variable.low == 0:
             costs[x] = 0

@@ -81,8 +81,12 @@ class CardSearch:
         return []
 
     def seeds(self) -> list[Node]:
-        """All the pairs of columns, at first and then whenever the residual has changed much."""
-        due = self.compound and (not self.work or (len(self.compounds.taken) == MOST_COMPOUNDS // 2 and not self.compounds.idle))
+        """All the pairs of columns, at first and once the residual has changed much; the best of them with a third."""
+        if self.compound and self.work == 1:
+            return [new for tree in self.compounds.leaders for new in self.compounds.derivations.extensions(tree)]
+        due = self.compound and (
+            not self.work or (len(self.compounds.taken) == MOST_COMPOUNDS // 2 and not self.compounds.idle)
+        )
         return list(self.compounds.derivations.pairs()) if due else []
 
     def survivors(self, individuals: Sequence[Individual], seeds: Sequence[Node], count: int) -> list[Individual]:

@@ -242,8 +242,10 @@ class Teacher:
         if not instead_of or gain < 0.5:
             return gain
         spread = np.linalg.inv(information + np.eye(len(pull)) / variance)
-        subsets = itertools.chain(([owner] for owner in instead_of), [instead_of])
-        return gain + max(0, *(self._saved_without(self._places(some), share, spread, pull) for some in subsets))
+        subsets = [self._places(some) for some in (*([owner] for owner in instead_of), instead_of)]
+        before = [max(self._saved_without(places, share, 0 * spread, pull), 0) for places in subsets]
+        after = [self._saved_without(places, share, spread, pull) for places in subsets]
+        return gain + max(0, *np.subtract(after, before))
 
     def _saved_without(self, places: np.ndarray, share: np.ndarray, spread: np.ndarray, pull: np.ndarray) -> float:
         """The log Bayes factor for leaving these features out once new ones are in, by Savage and Dickey's ratio."""
