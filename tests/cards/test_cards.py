@@ -96,7 +96,7 @@ def test_three_columns_are_found_among_hundreds():
     [
         (lambda a, b, c: a + np.maximum(b, 0), "additive"),
         (lambda a, b, c: a + 2 * (b > 0) * (c > 0), "plain"),
-        (lambda a, b, c: 2 * np.tanh(2 * (a + b - c)), "free"),
+        (lambda a, b, c: 2 * np.tanh(2 * (a + 2 * b - c)), "free"),
     ],
 )
 def test_auto_takes_the_simplest_style_that_is_not_clearly_beaten(truth, style):
