@@ -40,7 +40,9 @@ def line_table(
             "importance": spreads / (spreads.sum() or 1),
             "expression": [printing.show(sums.join(sums.Sum(0, line.terms))) for line in lines],
             "sentence": [
-                f"{offset} is the offset: it is added as it stands." if fixed else sentence(line, formula, subject, frame)
+                f"{offset} is the offset: it is added as it stands."
+                if fixed
+                else sentence(line, formula, subject, frame)
                 for line, fixed in zip(lines, given)
             ],
         }

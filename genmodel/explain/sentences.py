@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -43,11 +44,12 @@ class _Writer:
     def __init__(self, formula: Formula, subject: str, frame: pd.DataFrame | None) -> None:
         self.formula, self.subject, self.frame = formula, subject, frame
         self.relative = sums.split(formula.tree).exponential
+        self.seen = cache(self._seen)
 
     def clause(self, variable: Node) -> Clause:
         return self.formula.clauses.get(variable, Clause())
 
-    def seen(self, variable: Node) -> np.ndarray:
+    def _seen(self, variable: Node) -> np.ndarray:
         """The variable's values in the table; without one, values across its cap."""
         if self.frame is not None:
             values = self.formula.values(self.frame, [variable])[0]
@@ -106,7 +108,9 @@ class _Writer:
         name = line.columns[0]
         named = {level_key(level): w for w, term in line.terms if term.op == MEMBER for level in term.value[1]}
         filled = named.get(level_key(self.clause(column(name)).fill or ""), 0)  # a blank is in its fill's group too
-        groups = [(w + filled, "a blank") if term.op == MISSING else (w, _levels(term.value[1])) for w, term in line.terms]
+        groups = [
+            (w + filled, "a blank") if term.op == MISSING else (w, _levels(term.value[1])) for w, term in line.terms
+        ]
         if len(groups) == 1:
             return f"{self.subject} is {self.change(groups[0][0])} where {name} is {groups[0][1]}"
         parts = [f"{self.change(w) if w else 'the same'} for {levels}" for w, levels in sorted(groups, reverse=True)]
@@ -171,7 +175,9 @@ class _Writer:
                 total = self.size(sum(jump for _, jump in run))
                 parts.append(f"{way} {len(run)} times between {first} and {last} (by {total} in all)")
             else:
-                sizes = (f"by {self.size(j)} {later if past else 'at'} {self.place(variable, k)}" for (k, past), j in run)
+                sizes = (
+                    f"by {self.size(j)} {later if past else 'at'} {self.place(variable, k)}" for (k, past), j in run
+                )
                 parts.append(f"{way} {' and '.join(sizes)}")
         return f"steps {', then '.join(parts)}" if parts else ""
 
@@ -196,7 +202,9 @@ class _Writer:
         for i, slope in enumerate(np.where(np.abs(slopes) < 1e-9 * steepest, 0, slopes).tolist()):
             place = self.place(variable, knots[i]) if i < len(knots) else None
             if not i:
-                text = f"{_way(slope)} with {name} up to {place}" if slope else f"stays level until {name} reaches {place}"
+                text = (
+                    f"{_way(slope)} with {name} up to {place}" if slope else f"stays level until {name} reaches {place}"
+                )
             else:
                 pace = "faster" if abs(slope) > abs(before) else "more slowly"
                 text = "stays level" if not slope else pace if slope * before > 0 else _way(slope)
@@ -247,16 +255,21 @@ class _Writer:
     def condition(self, test: Node, variable: Node | None = None) -> str:
         names = columns_of(test)
         if test.op in _TESTS:
-            return f"{names[0]} is " + (_levels(test.value[1]) if test.op == MEMBER else _special(test).removeprefix("a "))
+            return f"{names[0]} is " + (
+                _levels(test.value[1]) if test.op == MEMBER else _special(test).removeprefix("a ")
+            )
         if not test.args:
             return f"{names[0]} is 1"
         variable = variable or (column(names[0]) if len(names) == 1 else test.args[0])
         backwards = np.diff(values_at(test.args[0], variable, np.array([0.0, 1e6])))[0] < 0
         side = _SIDES[test.op.translate(str.maketrans("<>", "><")) if backwards else test.op]
         if self.clause(variable).origin:
-            side = {"above": "after {}", "below": "before {}", "at least": "{} or later", "at most": "{} or earlier"}.get(
-                side.removesuffix(" {}"), side
-            )
+            side = {
+                "above": "after {}",
+                "below": "before {}",
+                "at least": "{} or later",
+                "at most": "{} or earlier",
+            }.get(side.removesuffix(" {}"), side)
         return f"{_name(variable)} is {side.format(self.place(variable, _knot(test, variable)))}"
 
     def product(self, weight: float, term: Node) -> str:

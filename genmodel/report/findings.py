@@ -7,7 +7,10 @@ import pandas as pd
 
 from genmodel import explain, measure
 from genmodel.errors import GenmodelError
-from genmodel.formula import Formula
+from genmodel.explain.lines import term_table
+from genmodel.formula import Formula, sums
+from genmodel.formula.lines import style_of
+from genmodel.record.model import Calibration
 from genmodel.record.summaries import sample
 from genmodel.report.result import ResultRecord
 from genmodel.table.rows import Rows
@@ -21,12 +24,51 @@ class Findings:
     def __init__(self, result: ResultRecord) -> None:
         self.result, self.formula = result, result.model.formula
         # After cross-validation or a refit, the saved formula has been fitted on every row, so none is new to it.
-        self.unseen = result.design in ("holdout", "test file")
+        self.unseen = result.design in ("holdout", "test file") and result.refitted is None
 
     @cached_property
     def rows(self) -> Rows:
         """The rows that importance, effects and branches are measured on."""
         return self.result.judged.sample(SAMPLE, 0)
+
+    @cached_property
+    def subject(self) -> str:
+        """What the sentences call the score. One that only ranks may run either way, so it stays "the score"."""
+        model = self.result.model
+        if model.calibration != Calibration() or model.target is None:
+            return "the score"
+        if model.binary:
+            return "the score" if self.exponential else f"the chance of {model.target} = {model.event}"
+        return (
+            f"the rate of {model.target}" if self.result.weighed_by == "exposure" else f"the predicted {model.target}"
+        )
+
+    @cached_property
+    def exponential(self) -> bool:
+        return sums.split(self.formula.tree).exponential
+
+    @cached_property
+    def units(self) -> str:
+        """A sentence on what the sizes in `lines` are measured in."""
+        if self.exponential:
+            return "The lines multiply, so sizes are percentages or factors."
+        if self.subject == "the score":
+            return "Sizes are in the score's units."
+        if self.result.model.binary:
+            return "Sizes are in log-odds: 0.7 higher doubles the odds."
+        return f"Sizes are in the units of {self.result.model.target}."
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        """Each line with its importance and its sentence, on the rows that the formula was fitted to."""
+        rows = self.result.fitted.sample(SAMPLE, 0)
+        return explain.line_table(self.formula, rows.frame, rows.weights, self.subject, rows.offset)
+
+    @cached_property
+    def terms(self) -> pd.DataFrame:
+        """Each term with the number of fitted rows that its weight rests on, and their mean target."""
+        rows = self.result.fitted
+        return term_table(self.formula, rows.frame, rows.target, rows.weights)
 
     @cached_property
     def importance(self) -> pd.DataFrame:
@@ -41,18 +83,22 @@ class Findings:
         return explain.program(self.formula)
 
     @cached_property
+    def versions(self) -> list[Formula]:
+        """The formulas of `front`, smallest first."""
+        formulas = dict.fromkeys([*(version.formula for version in self.result.model.front), self.formula])
+        return sorted(formulas, key=lambda formula: formula.size)
+
+    @cached_property
     def front(self) -> pd.DataFrame:
         """The versions that `model.pick(size)` can give. `gini` is on the judged rows; `chosen` marks the model's."""
-        formulas = sorted(
-            dict.fromkeys([*(version.formula for version in self.result.model.front), self.formula]),
-            key=lambda formula: formula.size,
-        )
+        formulas = self.versions
         judged, training = self.result.judged, self.result.fitted.sample(SAMPLE, 0)
         if len(judged) > 10 * SAMPLE:
             judged = judged.take(sample(len(judged), 10 * SAMPLE))
         table = explain.side_by_side(formulas, judged.frame, judged.target, judged.weights)
         fitted = [measure.gini(training.target, f.evaluate(training.frame), training.weights) for f in formulas]
         table.insert(1, "training_gini", fitted)
+        table.insert(1, "style", [style_of(formula.tree) for formula in formulas])
         table.insert(0, "chosen", [formula == self.formula for formula in formulas])
         return table if self.unseen else table.drop(columns="training_gini")
 

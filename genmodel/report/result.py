@@ -90,7 +90,13 @@ class ResultRecord:
     def weighed_by(self) -> str:
         """What the first column of `deciles` adds up: "rows", "weight" or "exposure"."""
         roles = self.model.roles
-        return "exposure" if "exposure" in self.deciles else "weight" if roles.weight or getattr(roles, "sigma", None) else "rows"
+        return (
+            "exposure"
+            if "exposure" in self.deciles
+            else "weight"
+            if roles.weight or getattr(roles, "sigma", None)
+            else "rows"
+        )
 
     @property
     def verdict(self) -> str:

@@ -7,18 +7,22 @@ import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 lazy from rich import progress
 lazy from rich.console import Console
 
-from genmodel.errors import printable
+from genmodel.errors import counted, printable
 from genmodel.explain import drawing
 from genmodel.formula import printing
 from genmodel.formula.cells import level_key
+from genmodel.formula.lines import lines_of
 from genmodel.formula.tree import MEMBER, walk
 from genmodel.record.model import Calibration
+from genmodel.report import constants
 from genmodel.report.findings import Findings
 from genmodel.report.result import AS_TYPED, ResultRecord
 from genmodel.table.aligned import table
@@ -34,11 +38,15 @@ LABELS = {
     "r2": "R²",
     "mae": "MAE",
     "mse": "MSE",
+    "deviance": "deviance",
     "spearman": "Spearman",
     "objective": "objective",
 }
 _LISTED = 6  # columns that were left out
 _RANKED = 20  # rows of a rank-order table
+_SMALL = 30  # nodes of a formula that is shown as a tree and as a program
+_FEW = 10  # columns by importance, versions of the front, or coefficients of the baseline
+_WHOLE = 200  # characters of a version that is written out
 
 
 def text(result: ResultRecord, findings: Findings | None = None) -> str:
@@ -47,18 +55,74 @@ def text(result: ResultRecord, findings: Findings | None = None) -> str:
     if len(left_out) > _LISTED:
         left_out[_LISTED - 1 :] = [f"and {len(left_out) - _LISTED + 1:,} more"]
     formula, sentence = str(result.formula), result.judgement.sentence
+    accepted = ' ("accepted": the rows below the lowest score)' if "accepted" in result.deciles else ""
     blocks = [
         _wrap(result.summary + (f" Left out: {', '.join(left_out)}." if left_out else "")),
         (formula if formula.startswith("score = ") else f"score = {formula}").split("\n"),
         [rescaling(result)] if result.model.calibration != Calibration() else [],
+        _lines(findings or Findings(result)),
+        _constants(result),
+        _changes(result),
         _wrap(result.styles) if result.styles else [],
         [result.caption, *table(comparison_cells(result, ends=True), index=True)],
-        [f"Deciles of the {result.chosen} score", *table(decile_cells(result), index=True)],
+        [f"Deciles of the {result.chosen} score{accepted}", *table(decile_cells(result), index=True)],
         _wrap(payoff_sentence(result)) if result.payoff else [],
         *(_findings(findings) if findings else ()),
         _wrap(f"Verdict: {sentence[0].lower()}{sentence[1:]}"),
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def _lines(report: Findings) -> list[str]:
+    lines, result = report.lines, report.result
+    stability = result.stability if result.options.get("stability") else None
+    if stability is None and (lines["kind"] == "free").all() and len(lines) < 2:
+        return []  # there is nothing to add to the formula itself
+    shares = lines["importance"].map(partial(_percent, decimals=0))
+    heading = "Line by line, with each line's importance"
+    if stability is not None:
+        heading += " and, in brackets, the share of resamples that find it"
+        shares += lines["columns"].map(stability).map(lambda share: f"({_percent(share, 0)})".rjust(7))
+    width = shares.str.len().max()
+    said = (_hanging(f"  {share:>{width}}  ", sentence) for share, sentence in zip(shares, lines["sentence"]))
+    return [*_wrap(f"{heading}. {report.units}"), *chain.from_iterable(said)]
+
+
+def _constants(result: ResultRecord) -> list[str]:
+    block, figures = [], result.constants
+    if figures is not None and len(figures):
+        if (result.style is None and len(figures) <= _FEW) or not figures["line"].any():
+            block = ["Constants", *table(constants.cells(figures), index=True)]
+        else:
+            rows = constants.by_line(figures)
+            width = min(max(map(len, rows)), 24)
+            said = (_hanging(f"  {line:<{width}}  ", text) for line, text in rows.items())
+            block = ["Constants of each line, ± standard error [95% interval]", *chain.from_iterable(said)]
+        block += _wrap(figures.attrs["method"]) if figures.attrs.get("method") else []
+    return block + ([] if result.chi_squared is None else _wrap(chi_squared_sentence(result.chi_squared)))
+
+
+def chi_squared_sentence(figure: float) -> str:
+    return f"χ² per degree of freedom: {figure:.3g}. It is near 1 if the formula and the stated errors are both right."
+
+
+def _changes(result: ResultRecord) -> list[str]:
+    block = []
+    if result.before is not None:
+        block.append("Old beside new")
+        beside = table(result.before.replace("", "-"), left=("line", "old", "new"))
+        if max(map(len, beside)) <= 120:
+            block += beside
+        else:
+            for row in result.before.itertuples():
+                block += [
+                    f"  {row.line}",
+                    *_hanging("    old  ", row.old or "-"),
+                    *_hanging("    new  ", row.new or "-"),
+                ]
+    if result.changes:
+        block += ["Changes", *chain.from_iterable(_hanging("  ", change) for change in result.changes)]
+    return block
 
 
 def rescaling(result: ResultRecord) -> str:
@@ -70,11 +134,11 @@ def rescaling(result: ResultRecord) -> str:
 
 
 def comparison_cells(result: ResultRecord, ends: bool = False) -> pd.DataFrame:
-    """The comparison as text: a row for each contender, ending in its paired difference from ridge.
+    """The comparison as text: a row for each contender, ending in its paired difference from the verdict's baseline.
 
     With `ends`, two rows under the formula's give the ends of its intervals.
     """
-    figures, deciding = result.comparison, result.judgement.measure
+    figures, deciding, against = result.comparison, result.judgement.measure, result.judgement.against
     cells = {"size": figures["size"].map("{:,}".format)}
     extra = {"  95% from": "low", "      to": "high"} if ends else {}
     for name in figures.columns.intersection(list(LABELS), sort=False):
@@ -88,8 +152,8 @@ def comparison_cells(result: ResultRecord, ends: bool = False) -> pd.DataFrame:
         cells[label or LABELS[name]] = pd.Series(texts)
     gaps = figures[["difference", "difference_low", "difference_high"]]
     write = writer(gaps.drop(AS_TYPED, errors="ignore").to_numpy().ravel(), 3, "+")
-    cells[f"{LABELS[deciding]} less ridge's (95%)"] = pd.Series(
-        {name: "" if name == "ridge" else "{} ({} to {})".format(*map(write, row)) for name, row in gaps.iterrows()}
+    cells[f"{LABELS[deciding]} less {against}'s (95%)"] = pd.Series(
+        {name: "" if name == against else "{} ({} to {})".format(*map(write, row)) for name, row in gaps.iterrows()}
     )
     return pd.DataFrame(cells, index=[figures.index[0], *extra, *figures.index[1:]]).fillna("")
 
@@ -99,16 +163,21 @@ def decile_cells(result: ResultRecord) -> pd.DataFrame:
     amounts, lifts = deciles["events" if binary else "amount"], writer([1], 2)
     rare = deciles["cumulative_rate"].iloc[-1] < 0.02
     rate = partial(_percent, decimals=2 if rare else 1) if binary else writer(deciles["rate"], 1)
+    mean = "rate" if binary or result.weighed_by == "exposure" else "mean"
     ends = zip(deciles["cumulative_lift"], deciles["cumulative_lift_low"], deciles["cumulative_lift_high"])
     cells = {
-        "rows": deciles["rows"].map(writer(deciles["rows"], 0)),
+        result.weighed_by: deciles.iloc[:, 0].map(writer(deciles.iloc[:, 0], 0)),
         amounts.name: amounts.map(writer(amounts, 0)),
-        "rate" if binary else "mean": deciles["rate"].map(rate),
-        "cum. rate" if binary else "cum. mean": deciles["cumulative_rate"].map(rate),
+        **({"predicted": deciles["predicted"].map(rate)} if "predicted" in deciles else {}),
+        mean: deciles["rate"].map(rate),
+        f"cum. {mean}": deciles["cumulative_rate"].map(rate),
         "cum. lift (95%)": ["-" if math.isnan(end[0]) else "{} ({} to {})".format(*map(lifts, end)) for end in ends],
         "captured": deciles["captured"].map(_percent),
         "lowest score": deciles["min_score"].map(writer(deciles["min_score"], 2)),
     }
+    if "accepted" in deciles:
+        cells["accepted"] = deciles["accepted"].map(partial(_percent, decimals=0))
+        cells["its rate"] = deciles["accepted_rate"].map(rate)
     return pd.DataFrame(cells)
 
 
@@ -156,30 +225,68 @@ def progress_bar() -> Iterator[Callable[[float, str], None] | None]:
 
 
 def _findings(report: Findings) -> Iterator[list[str]]:
+    """What fits on a screen or two. The page and `result.report` have the rest."""
     result = report.result
     if len(importance := report.importance):
-        cells = _figures(importance, share=_percent)
-        yield ["Importance, when one column is shuffled", *table(cells, left=("column",))]
-    yield ["As a tree", *(f"  {line}" for line in drawing(result.formula).split("\n"))]
-    yield ["As a program", *(f"  {line}" for line in report.program.split("\n"))]
-    if len(branches := report.branches):
-        cells = _figures(branches[["name", "size", "gini", "expression"]])
-        yield ["Branches, each on its own", *table(cells, left=("name", "expression"))]
-    front = report.front.assign(chosen=report.front["chosen"].map({True: "*", False: ""})).drop(columns="formula")
-    rows = "judged" if report.unseen else "training"
-    yield [f"Versions, on the {rows} rows", *table(_figures(front, tied=_percent).rename(columns={"chosen": ""}))]
-    ranked = report.rank_order()
-    shown = ranked[[*result.formula.columns[:_LISTED], *ranked.columns[-2:]]].head(_RANKED)
-    cells = (
-        _without_rare_levels(shown, result)
-        .astype(object)
-        .map(lambda cell: "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else cell)
-    )
-    yield [f"Rank order, {len(shown):,} of {len(ranked):,} rows", *table(cells, index=True)]
+        cells = _figures(importance.head(_FEW), share=_percent)
+        more = [f"  and {len(importance) - _FEW:,} more"] if len(importance) > _FEW else []
+        yield ["Importance, when one column is shuffled", *table(cells, left=("column",)), *more]
+    if small := result.formula.size <= _SMALL:
+        yield ["As a tree", *(f"  {line}" for line in drawing(result.formula).split("\n"))]
+        yield ["As a program", *(f"  {line}" for line in report.program.split("\n"))]
+        if len(branches := report.branches):
+            cells = _figures(branches[["name", "size", "gini", "expression"]])
+            yield ["Branches, each on its own", *table(cells, left=("name", "expression"))]
+    yield _front(report)
+    if small and (result.style is None or len(result.judged) <= _RANKED):
+        yield _ranked(report)
     if regression := result.regression:
         short = "{:.4g}".format
         cells = _figures(regression.coefficients, coefficient="{:.7g}".format, standard_error=short, p_value=_chance)
-        yield [regression.name.capitalize(), *table(cells, index=True), regression.sentence]
+        listed = table(cells, index=True) if len(cells) <= _FEW else []
+        yield [regression.name[0].upper() + regression.name[1:], *listed, *_wrap(regression.sentence)]
+
+
+def _front(report: Findings) -> list[str]:
+    """Versions spread over the front, with the chosen one and the largest of each style."""
+    front = report.front
+    spread = np.linspace(0, len(front) - 1, _FEW).round()
+    shown = front[front["chosen"] | front.index.isin(spread) | ~front["style"].duplicated(keep="last")]
+    heading = f"Versions, on the {'judged' if report.unseen else 'training'} rows"
+    if len(shown) < len(front):
+        heading += f" ({len(shown)} of {len(front)})"
+    shown = shown.assign(chosen=shown["chosen"].map({True: "*", False: ""}))
+    figures = shown.drop(columns=["formula", *(["distinct", "tied", "variation"] if len(front) > 1 else [])])
+    top, *rows = table(_figures(figures, tied=_percent).rename(columns={"chosen": ""}), left=("style",))
+    block, before = [heading, f"{top}  formula"], []
+    for place, row, expression, chosen in zip(shown.index, rows, shown["formula"], shown["chosen"]):
+        lines = [" with ".join(line.columns) for line in lines_of(report.versions[place].tree)]
+        if len(expression) > _WHOLE:
+            expression = "the formula above" if chosen else _difference(expression, lines, before)
+        block += _hanging(f"{row:<{len(top)}}  ", expression)
+        before = lines
+    return block
+
+
+def _difference(expression: str, lines: list[str], before: list[str]) -> str:
+    """A long version's beginning, and how its lines differ from those of the version before."""
+    start = textwrap.shorten(expression, _WHOLE // 3, placeholder=" ...", break_on_hyphens=False)
+    parts = [counted(len(lines), "line")]
+    for word, ours, theirs in (("adds", lines, before), ("drops", before, lines)):
+        if names := [name for name in ours if name not in theirs]:
+            parts.append(f"{word} {', '.join(names[:_LISTED])}{' and others' * (len(names) > _LISTED)}")
+    return f"{start} ({'; '.join(parts)})"
+
+
+def _ranked(report: Findings) -> list[str]:
+    ranked = report.rank_order()
+    shown = ranked[[*report.formula.columns[:_LISTED], *ranked.columns[-2:]]].head(_RANKED)
+    cells = (
+        _without_rare_levels(shown, report.result)
+        .astype(object)
+        .map(lambda cell: "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else cell)
+    )
+    return [f"Rank order, {len(shown):,} of {len(ranked):,} rows", *table(cells, index=True)]
 
 
 def _without_rare_levels(shown: pd.DataFrame, result: ResultRecord) -> pd.DataFrame:
@@ -210,10 +317,16 @@ def _chance(p_value: float) -> str:
 
 
 def _wrap(sentence: str) -> list[str]:
-    """Only for a terminal: in a file or a pipe, a sentence is one line to search for."""
+    return _hanging("", sentence)
+
+
+def _hanging(start: str, sentence: str) -> list[str]:
+    """Wrapped only for a terminal: in a file or a pipe, a sentence is one line to search for."""
     if not (sys.stdout and sys.stdout.isatty()):
-        return [sentence]
-    return textwrap.wrap(sentence, min(shutil.get_terminal_size().columns, 100), break_on_hyphens=False)
+        return [start + sentence]
+    width = max(min(shutil.get_terminal_size().columns, 120 if start else 100) - len(start), 30)
+    first, *rest = textwrap.wrap(sentence, width, break_on_hyphens=False) or [""]
+    return [start + first, *(" " * len(start) + line for line in rest)]
 
 
 def _percent(share: float, decimals: int = 1) -> str:

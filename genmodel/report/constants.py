@@ -1,0 +1,52 @@
+"""Constants with their uncertainty, as text."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+UNKNOWN = "not determined"
+
+
+def cells(constants: pd.DataFrame) -> pd.DataFrame:
+    """Each value, with its standard error to two digits and its interval to as many places."""
+    rows = [
+        (_value(row.value), *((_error(row), " to ".join(_ends(row))) if _known(row) else (UNKNOWN, "")))
+        for row in constants.itertuples()
+    ]
+    return pd.DataFrame(rows, constants.index.rename(None), ["value", "standard error", "95% interval"])
+
+
+def by_line(constants: pd.DataFrame) -> dict[str, str]:
+    """For each line, its constants in a row: `0.56 ± 0.07 [0.42, 0.70]`."""
+    texts: dict[str, list[str]] = {}
+    for row in constants.itertuples():
+        rest = f"± {_error(row)} [{', '.join(_ends(row))}]" if _known(row) else f"({UNKNOWN})"
+        texts.setdefault(row.line or row.Index, []).append(f"{_value(row.value)} {rest}")
+    return {line: "; ".join(parts) for line, parts in texts.items()}
+
+
+def _known(row: Any) -> bool:
+    return all(map(math.isfinite, (row.standard_error, row.low, row.high)))
+
+
+def _value(value: float) -> str:
+    return f"{value:z.7g}" if abs(value) >= 1e5 else f"{value:z.6g}"
+
+
+def _error(row: Any) -> str:
+    return _beside(row.standard_error, row.standard_error)
+
+
+def _ends(row: Any) -> list[str]:
+    return [_beside(end, row.standard_error) for end in (row.low, row.high)]
+
+
+def _beside(value: float, error: float) -> str:
+    """To the place of the error's second digit."""
+    if not (error and value):
+        return _value(value)
+    places, magnitude = 1 - math.floor(math.log10(error)), math.floor(math.log10(abs(value)))
+    if places > 6 or magnitude > 8:
+        return f"{value:z.{min(max(places + magnitude, 0), 11)}e}"
+    return f"{round(value, places):z.{max(places, 0)}f}"
