@@ -1,1 +1,1 @@
-"""What a formula is judged against: linear models, the best single column, and boosted trees as a ceiling."""
+"""What a formula is judged against: linear and additive models, the best column, and boosted trees as a ceiling."""

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from genmodel import glm
+from genmodel.table import families, offsets
 from genmodel.table.evidence import evidence, split
 from genmodel.table.predictors import Predictors
 from genmodel.table.rows import Rows
@@ -21,11 +22,15 @@ _BLOCK = 100_000  # rows scored at a time
 class Boosted:
     """Fitted on the first `MAX_COLUMNS` of `names`, stopping early on a fifth of the rows.
 
-    Trees are flat beyond their rows, so a trend is a straight line beside them.
+    Trees are flat beyond their rows, so a trend is a straight line beside them. They take the library's loss
+    that is nearest to the family's. It has no offsets: an amount's is absorbed, and an event's is one more column.
     """
 
     def __init__(self, rows: Rows, names: Sequence[str], seed: int) -> None:
-        rows = rows.sample(MAX_ROWS, seed)
+        given = families.settled(rows)
+        rows, self.family = offsets.absorbed(given).sample(MAX_ROWS, seed), given.distribution
+        self._offset = None if given.binary else offsets.formula(given)
+        names = [name for name in dict.fromkeys([given.offset, *names]) if name is not None and name in rows.frame]
         found = evidence(rows)
         observations = len(rows) * max(found.worth, 1)
         rows, folds = split(rows, found, 5, seed)
@@ -70,14 +75,22 @@ class Boosted:
             self._centre, self._spread = float(np.nanmedian(times)), float(np.nanstd(times)) or 1.0
             if not rows.binary:
                 self._line = self._fitted_line(rows, 0.0)
-        target = rows.target if rows.binary else rows.target - self._line @ self._times(rows.frame)
+        target, line = rows.target, self._line @ self._times(rows.frame)
+        if self.family.exponential:
+            target, weights = target / np.exp(line), weights * np.exp((2 - self.family.power) * (line - line.mean()))
+            self._unit = _dispersion(target, weights)  # in which the target scatters as a count does
+            target = target / self._unit
+            if target[~watched].any():
+                self.trees.set_params(loss="gamma" if self.family.power > 1.5 and target.all() else "poisson")
+        elif not rows.binary:
+            target = target - line
         fitted, stopping = (
-            (matrix[part], target[part], None if rows.weights is None else weights[part])
+            (matrix[part], target[part], weights[part] if rows.weights is not None or np.ptp(weights) else None)
             for part in (~watched, watched)
         )
         self.trees.fit(*fitted, **dict(zip(("X_val", "y_val", "sample_weight_val"), stopping)) if watched.any() else {})
         if self.trend:
-            self._line = self._line + self._fitted_line(rows, self.score(rows.frame))
+            self._line = self._line + self._fitted_line(rows, self._sums(rows.frame))
 
     @property
     def size(self) -> int:
@@ -86,9 +99,17 @@ class Boosted:
 
     def score(self, frame: pd.DataFrame) -> np.ndarray:
         """Log-odds, or amounts."""
+        sums = self._sums(frame) + (self._offset.evaluate(frame) if self._offset else 0)
+        return np.exp(sums) if self.family.exponential else sums
+
+    def _sums(self, frame: pd.DataFrame) -> np.ndarray:
+        """On the link's scale, and without an amount's offset."""
         answer = self.trees.decision_function if self.binary else self.trees.predict
         blocks = [answer(self._matrix(frame.iloc[i : i + _BLOCK])) for i in range(0, len(frame), _BLOCK)]
-        return np.concatenate(blocks) + self._line @ self._times(frame)
+        sums = np.concatenate(blocks)
+        if self.family.exponential:
+            sums = np.log(np.maximum(sums * self._unit, 1e-300))
+        return sums + self._line @ self._times(frame)
 
     def _times(self, frame: pd.DataFrame) -> np.ndarray:
         """The design of the trend's line."""
@@ -96,8 +117,9 @@ class Boosted:
         return np.stack([np.ones(len(frame)), np.nan_to_num(times)])
 
     def _fitted_line(self, rows: Rows, offset: np.ndarray | float) -> np.ndarray:
-        loss = glm.Deviance(glm.LOGISTIC if rows.binary else glm.NORMAL, rows.target, rows.relative_weights, offset)
-        return glm.fit(self._times(rows.frame), loss, glm.Ridge(1e-3), np.zeros(2)).beta
+        loss = glm.Deviance(self.family, rows.target, rows.relative_weights, offset)
+        start = np.zeros(2) if np.ndim(offset) else None
+        return glm.fit(self._times(rows.frame), loss, glm.Ridge(1e-3), start).beta
 
     def _matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """The columns, with a blank for each code; then a flag for each code."""
@@ -113,6 +135,12 @@ class Boosted:
             flag[:] = values == code
             values[flag == 1] = np.nan
         return matrix
+
+
+def _dispersion(target: np.ndarray, weights: np.ndarray) -> float:
+    """Pearson's, of a Poisson model with one mean."""
+    mean = np.average(target, weights=weights) or 1.0
+    return float(mean * np.average((target / mean - 1) ** 2, weights=weights)) or 1.0
 
 
 def _amounts(values: pd.Series) -> np.ndarray:

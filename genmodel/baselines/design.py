@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from genmodel import glm
-from genmodel.baselines.solver import Problem
+from genmodel.baselines.folds import Folds
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.cells import level_key
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import COLUMN, MEMBER, coded, column, constant, member, missing, walk
-from genmodel.table.evidence import evidence, split
+from genmodel.table import families, offsets
+from genmodel.table.evidence import evidence
 from genmodel.table.predictors import Predictors
 from genmodel.table.privacy import is_rare
 from genmodel.table.rows import Rows
@@ -20,7 +21,6 @@ from genmodel.table.rows import Rows
 MAX_LEVELS = 100  # of one category; rarer ones join the reference
 MAX_TERMS = 2_500
 _CELLS, _PRODUCTS = 15_000_000, 5_000_000_000  # of the matrix, and for its Gram matrix; past either, rows are sampled
-_FOLDS = 5
 
 
 def terms_of(
@@ -47,12 +47,20 @@ def terms_of(
     return terms + [missing(name)] * bool(category.blanks)
 
 
-class Design:
-    """The standardised terms of some columns. Columns past `MAX_TERMS` are left out, so give the strongest first."""
+def standardize_flag(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """As `glm.standardize`, but a rare flag is scaled as a common one would be, so that a penalty shrinks it more."""
+    centre, spread = glm.standardize(values, weights)
+    values *= spread / max(spread, 0.25)
+    return centre, max(spread, 0.25)
 
-    def __init__(self, rows: Rows, names: Iterable[str], seed: int = 0, rival: Formula | None = None) -> None:
+
+class Terms:
+    """The terms of some columns. Columns past the `most` terms are left out, so give the strongest first."""
+
+    def __init__(self, rows: Rows, names: Iterable[str], most: int, rival: Formula | None = None) -> None:
         """`rival` is the formula to be judged. The baselines get the levels that it names, or it would win by them."""
-        names, named = list(names), defaultdict[str, list[str]](list)
+        names = [name for name in names if name in rows.frame and name != rows.offset]
+        named = defaultdict[str, list[str]](list)
         for node in walk(rival.tree) if rival else ():
             if node.op == MEMBER:
                 named[node.value[0]] += node.value[1]
@@ -61,37 +69,32 @@ class Design:
         self.names: list[str] = []  # those that there was room for
         for name in names:
             terms = terms_of(self.predictors, name, self.evidence.people, named[name])
-            if len(self.terms) + len(terms) <= MAX_TERMS:
+            if len(self.terms) + len(terms) <= most:
                 self.terms += terms
                 self.names.append(name)
+        self.left_out = len(names) - len(self.names)
         place = {name: i for i, name in enumerate(rows.frame.columns)}
         self.terms.sort(key=lambda term: place[term.column])
         self.clauses = self.predictors.clauses(*self.terms)
         if rows.trend is not None and (trend := column(rows.trend)) in self.clauses:
             self.clauses[trend] = replace(self.clauses[trend], held=None)
 
+
+class Design(Terms):
+    """Up to `MAX_TERMS` standardised terms, in a GLM of the rows' family."""
+
+    def __init__(self, rows: Rows, names: Iterable[str], seed: int = 0, rival: Formula | None = None) -> None:
+        self.given = families.settled(rows)
+        super().__init__(rows := offsets.absorbed(self.given), names, MAX_TERMS, rival)
         width = len(self.terms) + 1
-        self.sampled = rows.sample(max(min(_CELLS // width, _PRODUCTS // width**2), 10_000), seed)
-        self.counted = self.evidence.kind == "count" and len(self.sampled) == len(rows)
-        folded, folds = (
-            split(rows, self.evidence, _FOLDS, seed)
-            if self.counted
-            else (self.sampled, self.sampled.folds(_FOLDS, seed))
-        )
-        order = np.argsort(folds.astype(np.int8), kind="stable")
-        self.units = folded.units[order]  # of the problem's rows
-        weights = folded.relative_weights[order]
-        if self.counted:  # in people, which is the unit of a likelihood
-            weights *= self.evidence.worth * len(rows) / len(folded)
-        matrix = Program([constant(1), *self.terms], self.clauses)(folded.frame)
+        self.folds = folds = Folds(rows, self.evidence, max(min(_CELLS // width, _PRODUCTS // width**2), 10_000), seed)
+        self.sampled = folds.sampled
+        matrix = Program([constant(1), *self.terms], self.clauses)(folds.rows.frame)
         self.centres, self.scales = np.zeros(width - 1), np.ones(width - 1)
         for i, (term, values) in enumerate(zip(self.terms, matrix[1:])):
-            self.centres[i], spread = glm.standardize(values, folded.relative_weights)
-            # A rare flag is scaled as a common one would be, so that the penalty shrinks it the more.
-            self.scales[i] = spread if term.op == COLUMN else max(spread, 0.25)
-            np.multiply(values.take(order), spread / self.scales[i], out=values)
-        edges = np.unique(np.append(0, np.bincount(folds).cumsum()))
-        self.problem = Problem(matrix, folded.target[order], weights, rows.binary, edges)
+            standardize = glm.standardize if term.op == COLUMN else standardize_flag
+            self.centres[i], self.scales[i] = standardize(values, folds.weights)
+        self.problem = folds.problem(matrix)
 
     def in_units(self, beta: np.ndarray) -> np.ndarray:
         """Coefficients of the standardised terms, or columns of them, as those of the terms themselves."""
@@ -100,10 +103,11 @@ class Design:
 
     def formula(self, beta: np.ndarray) -> Formula:
         slopes = [float(f"{slope:.6g}") for slope in beta[1:] / self.scales]
-        intercept = beta[0] - self.centres @ slopes
+        intercept = beta[0] + self.folds.level - self.centres @ slopes
         # A large intercept offsets large terms, and needs the digits that their spread calls for.
         spread = np.abs(beta[1:]).sum() or abs(intercept) or 1
         intercept = round(float(intercept), 6 - int(np.floor(np.log10(spread))))
         terms = tuple((slope, term) for slope, term in zip(slopes, self.terms) if slope)
         read = self.predictors.clauses(*(term for _, term in terms))  # a column that is only tested for blanks has none
-        return Formula(sums.join(sums.Sum(intercept, terms)), {leaf: self.clauses[leaf] for leaf in read})
+        tree = sums.join(sums.Sum(intercept, terms, self.given.distribution.exponential))
+        return offsets.restored(Formula(tree, {leaf: self.clauses[leaf] for leaf in read}), self.given)

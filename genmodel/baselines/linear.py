@@ -1,4 +1,4 @@
-"""Logistic regression or least squares: plain, with its coefficient table, and ridge and lasso, cross-validated."""
+"""A GLM of the rows' family: plain, with its coefficient table, and ridge and lasso, cross-validated."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,15 @@ import pandas as pd
 from scipy import linalg, special
 
 from genmodel.baselines.design import Design
-from genmodel.baselines.solver import Lasso, Problem, Ridge
+from genmodel.baselines.solver import Choice, Lasso, Problem, Ridge
 from genmodel.formula import Formula, printing
 from genmodel.table.rows import Rows
+
+_NAMES: dict[str | None, str] = {
+    "poisson": "Poisson regression",
+    "gamma": "gamma regression",
+    "tweedie": "Tweedie regression",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,34 +38,45 @@ class Regression:
 
 
 def regress(rows: Rows) -> Regression:
-    """Logistic regression or least squares on all the columns."""
+    """An unpenalised GLM on all the columns: logistic regression or least squares, unless the rows have a family."""
     return unpenalised(Design(rows, rows.frame.columns))
 
 
 def ridge(design: Design) -> np.ndarray:
+    return validated_ridge(design)[0]
+
+
+def validated_ridge(design: Design) -> tuple[np.ndarray, Choice]:
     problem = design.problem
-    beta = problem.cross_validated(Ridge, problem.null)
-    # The logistic loss is modelled poorly about the intercept alone, and well about a fit.
-    return problem.cross_validated(Ridge, beta) if problem.binary else beta
+    beta = problem.null
+    # Any loss but least squares is modelled poorly about the intercept alone, and well about a fit.
+    for _ in range(1 if problem.linear else 2):
+        choice = problem.choose(Ridge, beta)
+        beta = problem.fit(choice.penalty, beta)
+    return beta, choice
 
 
 def lasso(design: Design, start: np.ndarray) -> np.ndarray:
-    return design.problem.cross_validated(Lasso, start)
+    return design.problem.fit(design.problem.choose(Lasso, start).penalty, start)
 
 
 def unpenalised(design: Design, start: np.ndarray | None = None) -> Regression:
-    """Terms that repeat others are dropped. With survey weights or groups, errors and test are sandwich ones."""
+    """Terms that repeat others are dropped. With survey weights or groups, errors and test are sandwich ones.
+
+    An amount's dispersion is Pearson's estimate, for a count too.
+    """
     full, rows = design.problem, design.sampled
     start = full.null if start is None else start
     kept = _independent(full.whole(start).hessian)
     whole = len(kept) == len(start)
-    problem = full if whole else Problem(full.matrix[kept], full.target, full.weights, full.binary)
+    problem = full if whole else Problem(full.matrix[kept], full.deviance)
     beta = problem.fit(Ridge(0.0), start if whole else None)
     beta = problem.fit(Ridge(0.0), beta)  # a further step, since these coefficients are read to their last digit
-    terms, spare = len(kept) - 1, (round(problem.weights.sum()) if design.counted else rows.unit_count) - len(kept)
+    observations = round(problem.weights.sum()) if design.folds.counted else rows.unit_count
+    terms, spare = len(kept) - 1, observations - len(kept)
     # The sandwich is far too hopeful where a few rows hold most of the weight, so it is used only where it must be.
     surveyed = rows.weights is not None and design.evidence.kind != "precision"
-    robust = not design.counted and (surveyed or rows.groups is not None)
+    robust = not design.folds.counted and (surveyed or rows.groups is not None)
     covariance = linalg.pinvh(problem.whole(beta).hessian)
     gain = 2 * (problem.loss(problem.null) - problem.loss(beta))
     test = "Likelihood-ratio test" if rows.binary else "F test"
@@ -67,14 +84,15 @@ def unpenalised(design: Design, start: np.ndarray | None = None) -> Regression:
     with np.errstate(all="ignore"):  # a perfect fit has no error to divide by
         if robust:
             spare = rows.unit_count - 1
-            covariance = covariance @ _scatter(problem, beta, design.units) @ covariance
+            covariance = covariance @ _scatter(problem, beta, design.folds.rows.units) @ covariance
             covariance *= np.divide(rows.unit_count, spare)
             test, gain = (
                 f"Robust {'Wald' if rows.binary else 'F'} test",
                 beta[1:] @ linalg.pinvh(np.nan_to_num(covariance[1:, 1:])) @ beta[1:],
             )
         elif not rows.binary:
-            variance = np.divide(2 * problem.loss(beta), max(spare, 0))
+            pulls, curvatures = problem.deviance.derivatives(beta @ problem.matrix)
+            variance = np.divide(pulls @ (pulls / curvatures), max(spare, 0))
             covariance, gain = covariance * variance, gain / variance
         statistic = gain if rows.binary else np.divide(gain, terms)
         chance = special.chdtrc(terms, statistic) if rows.binary else special.fdtrc(terms, spare, statistic)
@@ -82,13 +100,15 @@ def unpenalised(design: Design, start: np.ndarray | None = None) -> Regression:
         placed = np.eye(len(start))[:, kept]
         to_units = design.in_units(placed)[kept]
         values, errors = to_units @ beta, np.sqrt(((to_units @ covariance) * to_units).sum(axis=1))
+        values[0] += design.folds.level
         ratios = values / errors
     tails = special.ndtr(-np.abs(ratios)) if rows.binary else special.stdtr(spare, -np.abs(ratios))
     table = pd.DataFrame(
         {"coefficient": values, "standard_error": errors, "statistic": ratios, "p_value": 2 * tails},
         index=pd.Index(["(intercept)", *(printing.show(design.terms[i - 1]) for i in kept[1:])], name="term"),
     )
-    name, degrees = ("logistic regression", (terms,)) if rows.binary else ("least squares", (terms, spare))
+    name = "logistic regression" if rows.binary else _NAMES.get(rows.family, "least squares")
+    degrees = (terms,) if rows.binary else (terms, spare)
     return Regression(name, design.formula(placed @ beta), table, test, float(statistic), degrees, float(chance))
 
 

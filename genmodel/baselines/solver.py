@@ -4,16 +4,18 @@ One pass over the rows gives each fold's quadratic model of the loss. Every stre
 matrices alone.
 """
 
+import math
 import warnings
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy from sklearn import config_context
 lazy from sklearn.exceptions import ConvergenceWarning
 lazy from sklearn.linear_model import lasso_path
 
-from genmodel import glm
+from genmodel import glm, measure
 from genmodel.glm import Quadratic, Ridge
 
 WIDE = 500  # terms; with more, each factorisation is dear, and one fold chooses the penalty
@@ -51,18 +53,25 @@ def _strengths(kind: type[Ridge] | type[Lasso], loss: Quadratic) -> np.ndarray:
     return emptying * np.logspace(0, -4, 17)
 
 
-class Problem:
-    """A target and its terms. `matrix` has a row for each term, the first all ones; `edges` bound the folds."""
+class Choice(NamedTuple):
+    """A penalty, with its loss on the folds left out and the coefficients that were fitted without each."""
 
-    def __init__(
-        self, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray, binary: bool, edges: np.ndarray | None = None
-    ) -> None:
-        self.matrix, self.target, self.weights, self.binary = matrix, target, weights, binary
-        self.deviance = glm.Deviance(glm.LOGISTIC if binary else glm.NORMAL, target, weights)
-        self.edges = np.array([0, len(target)]) if edges is None else edges
+    penalty: glm.Penalty
+    loss: float
+    betas: list[np.ndarray]
+
+
+class Problem:
+    """A loss and its terms. `matrix` has a row for each term, the first all ones; `edges` bound the folds."""
+
+    def __init__(self, matrix: np.ndarray, deviance: glm.Deviance, edges: np.ndarray | None = None) -> None:
+        self.matrix, self.deviance, self.target, self.weights = matrix, deviance, deviance.target, deviance.weights
+        self.linear = deviance.family is glm.NORMAL  # the quadratic model of the loss is exact
+        self.edges = np.array([0, len(self.target)]) if edges is None else edges
         if len(matrix) > WIDE:
             self.edges = np.unique(self.edges[[0, 1, -1]])
-        self.null = np.append(self.deviance.start, np.zeros(len(matrix) - 1))
+        intercept = glm.fit(matrix[:1], deviance).beta[0] if np.ndim(deviance.offset) else deviance.start
+        self.null = np.append(intercept, np.zeros(len(matrix) - 1))
         self._latest: tuple[np.ndarray, list[Quadratic]] | None = None
 
     def loss(self, beta: np.ndarray) -> float:
@@ -73,31 +82,45 @@ class Problem:
         first, *rest = self._folds(beta)
         return sum(rest, first)
 
-    def fit(self, penalty: glm.Penalty, start: np.ndarray | None = None) -> np.ndarray:
+    def fit(self, penalty: glm.Penalty, start: np.ndarray | None = None, tolerance: float = 1e-5) -> np.ndarray:
         beta = self.null if start is None else start
-        if not self.binary:  # the quadratic model is exact
+        if self.linear:
             return penalty.minimum(self.whole(beta), beta)
-        return glm.fit(self.matrix, self.deviance, penalty, beta, 1e-2 if len(beta) > WIDE else 1e-5, self.whole).beta
+        tolerance = max(tolerance, 1e-2) if len(beta) > WIDE else tolerance
+        return glm.fit(self.matrix, self.deviance, penalty, beta, tolerance, self.whole).beta
 
-    def cross_validated(self, kind: type[Ridge] | type[Lasso], start: np.ndarray) -> np.ndarray:
-        """The fit at the strength that does best on the folds left out, the loss being modelled about `start`."""
+    def choose(self, kind: type[Ridge] | type[Lasso], start: np.ndarray, shares: Any = 1.0) -> Choice:
+        """The strength that does best on the folds left out, the loss being modelled about `start`.
+
+        A ridge's `shares` are each term's multiple of that strength.
+        """
         whole, folds = self.whole(start), self._folds(start)
         if len(folds) < 2 or len(start) == 1:
-            return self.fit(Ridge(1.0))
+            return Choice(Ridge(1.0), math.inf, [])
         folds = folds[:1] if len(start) > WIDE else folds
         others = [whole - fold for fold in folds]
-        betas, path, losses = [self.null] * len(folds), _strengths(kind, whole).tolist(), []
-        for strength in path:
-            eased = kind(strength * others[0].hessian[0, 0] / whole.hessian[0, 0])
+        betas, path = [self.null] * len(folds), []
+        for strength in _strengths(kind, whole).tolist():
+            eased = kind(strength * others[0].hessian[0, 0] / whole.hessian[0, 0] * shares)
             betas = [eased.minimum(loss, beta) for loss, beta in zip(others, betas)]
-            losses.append(sum(fold(beta) for fold, beta in zip(folds, betas)))
+            path.append(Choice(kind(strength * shares), sum(fold(beta) for fold, beta in zip(folds, betas)), betas))
             # The weak end of the path is the dear one on a wide table, and is not visited once the loss is climbing.
-            if len(losses) > 3 and losses[-1] > losses[-2] > losses[-3] and len(start) > 100:
+            if len(path) > 3 and path[-1].loss > path[-2].loss > path[-3].loss and len(start) > 100:
                 break
-        return self.fit(kind(path[int(np.argmin(losses))]), start)
+        return min(path, key=lambda choice: choice.loss)
+
+    def gini(self, choice: Choice) -> float:
+        """Of each row's sum under the coefficients that were fitted without it, but for their intercept."""
+        if not choice.betas:
+            return 0.0
+        folds = zip(choice.betas, pairwise(self.edges.tolist()))
+        sums = np.concatenate([beta[1:] @ self.matrix[1:, first:last] for beta, (first, last) in folds])
+        rows = slice(len(sums))
+        sums += np.broadcast_to(self.deviance.offset, len(self.target))[rows]
+        return float(np.nan_to_num(measure.gini(self.target[rows], sums, self.weights[rows])))
 
     def _folds(self, beta: np.ndarray) -> list[Quadratic]:
-        if self._latest is None or (self.binary and not np.array_equal(beta, self._latest[0])):
+        if self._latest is None or not (self.linear or np.array_equal(beta, self._latest[0])):
             eta = beta @ self.matrix
             residual, curvature = self.deviance.derivatives(eta)
             working, folds = residual + curvature * eta, [slice(*ends) for ends in pairwise(self.edges.tolist())]

@@ -33,6 +33,11 @@ def clause(rows: Rows) -> Clause:
     return Clause(fill=float(f"{np.median(rows.offsets):.4g}"))
 
 
+def formula(rows: Rows) -> Formula | None:
+    """The offset alone, to be read from other rows."""
+    return None if rows.offset is None else Formula(column(rows.offset), {column(rows.offset): clause(rows)})
+
+
 def restored(formula: Formula, rows: Rows) -> Formula:
     """A formula that was fitted on the `absorbed` rows, with the offset as the last term of its sum."""
     if rows.offset is None:

@@ -28,6 +28,7 @@ class Data(Predictors):
         rows = offsets.absorbed(families.settled(rows))
         super().__init__(rows)
         self.family = None if rows.family is None else rows.distribution
+        self.ordered = rows.ordered
         self.stated = rows.family is not None or rows.sigma  # the loss is the user's, and is not to be chosen
         self.offsets = None if rows.offset is None else np.asarray(rows.offsets)  # only a binary target keeps them
         self.frame, self.target, self.binary = rows.frame, np.asarray(rows.target, float), rows.binary
