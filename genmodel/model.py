@@ -1,7 +1,7 @@
 """The public model: a model record with the methods that apply, explain, export and store it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -33,12 +33,26 @@ class Model(ModelRecord):
         return self.predict(source, options)
 
     def predict(self, source: Any, options: ReadOptions | None = None) -> np.ndarray:
-        """The target's expected value: the probability of the event, or the amount."""
-        return self.calibrate(self.score(source, options))
+        """The target's expected value: the probability of the event, or the amount for the row's exposure."""
+        return frames.predict(self, source, options)
 
-    def reasons(self, source: Any, k: int = 3, options: ReadOptions | None = None) -> pd.DataFrame:
-        """The `k` columns that moved each row's score most from that of a typical row, and by how much."""
-        return reasons(self, table.conform(source, self.used, options), k)
+    def interval(self, rows: Any, level: float = 0.9, options: ReadOptions | None = None) -> pd.DataFrame:
+        """Columns `low` and `high`, between which a row's amount falls with a chance of `level`."""
+        return frames.interval(self, rows, level, options)
+
+    def reasons(
+        self,
+        source: Any,
+        k: int = 3,
+        options: ReadOptions | None = None,
+        *,
+        adverse: Literal["high", "low"] | None = None,
+    ) -> pd.DataFrame:
+        """The `k` columns that moved each row's score most from that of a typical row, and by how much.
+
+        `adverse` says which scores count against a row. Only the columns that moved it that way are then given, in words.
+        """
+        return reasons(self, table.conform(source, self.used, options), k, adverse)
 
     def export(self, to: str, **settings: Any) -> str | bytes:
         """The model in another language: see `genmodel.export.export`."""

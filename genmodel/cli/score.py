@@ -1,6 +1,7 @@
 """`genmodel score`."""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -20,12 +21,28 @@ _NOT_CSV = (".xlsx", ".xls", ".xlsm", ".ods", ".parquet", ".json")
 @click.option("--out", metavar="FILE", default="-", help="Write here, not to standard output.")
 @click.option("--score-name", default="score", metavar="NAME", help="The new column's name, if not 'score'.")
 @click.option("--reasons", type=click.IntRange(1), metavar="K", help="Add the K columns that moved each score most.")
+@click.option(
+    "--adverse",
+    type=click.Choice(["high", "low"]),
+    help="Which scores count against a row. Only reasons that moved it that way are given, in words.",
+)
+@click.option("--interval", type=float, metavar="LEVEL", help="Add a prediction interval for an amount, such as 0.9.")
 @click.option("--pick", metavar="SIZE|baseline", help="Use a smaller formula from the front, or the linear baseline.")
 @reading_options
 def command(
-    model_file: Path, file: str, out: str, score_name: str, reasons: int | None, pick: str | None, reading: ReadOptions
+    model_file: Path,
+    file: str,
+    out: str,
+    score_name: str,
+    reasons: int | None,
+    adverse: Literal["high", "low"] | None,
+    interval: float | None,
+    pick: str | None,
+    reading: ReadOptions,
 ) -> None:
     """Add a score to each row of FILE ('-' for standard input), as CSV."""
+    if adverse and not reasons:
+        raise GenmodelError("--adverse chooses among the reasons: give --reasons K too")
     path = None if out == "-" else Path(out)
     if path:
         require_safe(path, "csv", [model_file, file])
@@ -34,7 +51,7 @@ def command(
     model = load(model_file)
     if pick is not None:
         model = model.pick(pick)
-    notes = score_file(model, file, path, reading, score_name, reasons or 0)
+    notes = score_file(model, file, path, reading, score_name, reasons or 0, adverse, interval)
     if reasons:
         notes.append(describe_reference(model))
     for note in notes:

@@ -5,7 +5,8 @@ from genmodel.explain.lines import line_table, line_values
 from genmodel.explain.outline import drawing
 from genmodel.explain.program import assignments, program
 from genmodel.explain.ranking import rank_order, side_by_side, variation
-from genmodel.explain.shapley import contributions, describe_reference, inner_sum, reasons, reference
+from genmodel.explain.reasoning import reasons
+from genmodel.explain.shapley import contributions, describe_reference, inner_sum, reference
 from genmodel.explain.variables import effect, importance
 
 __all__ = [

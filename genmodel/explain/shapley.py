@@ -47,7 +47,7 @@ def describe_reference(model: ModelRecord) -> str:
         if total.tree != model.formula.tree
         else "uncapped score"
     )
-    value = printing.number(total.evaluate(_repeated(row, 1))[0])
+    value = printing.number(total.evaluate(repeated(row, 1))[0])
     return f"Effects are changes in the {what} from that of the typical training row, {value}. That row has {cells}."
 
 
@@ -57,23 +57,6 @@ def inner_sum(formula: Formula) -> Formula:
     if top.op not in ("+", "-"):
         return formula
     return Formula(top, {subject: clause for subject, clause in formula.clauses.items() if subject != top})
-
-
-def reasons(model: ModelRecord, frame: pd.DataFrame, k: int = 3) -> pd.DataFrame:
-    """For each row of a typed frame, the `k` columns that moved its score most, up or down, and by how much."""
-    if k < 1:
-        raise GenmodelError(f"the number of reasons must be at least 1, not {k}")
-    effects = contributions(model.formula, frame, reference(model)).to_numpy()
-    names, rows = pd.Index(model.formula.columns, dtype=str), np.arange(len(frame))
-    sizes = np.nan_to_num(np.abs(effects, order="C"), copy=False)
-    table = {}
-    for place in range(1, min(k, len(names)) + 1):
-        top = sizes.argmax(axis=1)
-        moved = sizes[rows, top] > 0
-        table[f"reason_{place}"] = pd.Categorical.from_codes(np.where(moved, top, -1), names)
-        table[f"effect_{place}"] = np.where(moved, effects[rows, top], np.nan)
-        sizes[rows, top] = 0
-    return pd.DataFrame(table, index=frame.index)
 
 
 def contributions(formula: Formula, frame: Any, reference: Mapping[str, Any]) -> pd.DataFrame:
@@ -88,18 +71,16 @@ def contributions(formula: Formula, frame: Any, reference: Mapping[str, Any]) ->
     position = {name: i for i, name in enumerate(formula.columns)}
     effects = np.zeros((len(position), len(frame)))
     blank = np.zeros(len(frame), dtype=bool)
-    for factor, tree in _addends(formula):
+    for factor, tree in addends(formula):
         program = Program([tree], formula.clauses)
-        origin = program(_repeated({name: reference[name] for name in program.names}, 1))[0, 0]
-        if np.isnan(origin):
-            raise GenmodelError(f"no reasons can be given: {printing.show(tree)} is blank on the reference row")
+        origin = at_reference(formula, tree, reference)
         cells = {name: cells_of(frame[name]) for name in program.names}
-        moves = _moves(len(cells))
+        moves = moves_of(len(cells))
         coalitions = {joined | 1 << i for i, joined, _ in moves}
         block = max(_CELLS // len(coalitions), 256)
         for start in range(0, len(frame), block):
             rows = slice(start, min(start + block, len(frame)))
-            fixed = _repeated({name: reference[name] for name in cells}, rows.stop - start)
+            fixed = repeated({name: reference[name] for name in cells}, rows.stop - start)
             worth = {0: origin}
             for bits in coalitions:
                 value = program(
@@ -117,7 +98,14 @@ def contributions(formula: Formula, frame: Any, reference: Mapping[str, Any]) ->
     return pd.DataFrame(effects.T, index=frame.index, columns=list(position), copy=False)
 
 
-def _addends(formula: Formula) -> list[tuple[float, Node]]:
+def at_reference(formula: Formula, tree: Node, reference: Mapping[str, Any]) -> float:
+    value = float(formula.values(repeated({name: reference[name] for name in columns_of(tree)}, 1), [tree])[0, 0])
+    if np.isnan(value):
+        raise GenmodelError(f"no reasons can be given: {printing.show(tree)} is blank on the reference row")
+    return value
+
+
+def addends(formula: Formula) -> list[tuple[float, Node]]:
     """The sum as multiples of the smallest parts that it is linear in."""
     found, stack = [], [(1.0, formula.tree)]
     while stack:
@@ -133,7 +121,7 @@ def _addends(formula: Formula) -> list[tuple[float, Node]]:
 
 
 @cache
-def _moves(count: int) -> list[Move]:
+def moves_of(count: int) -> list[Move]:
     if count <= MOST_EXACT:
         return [
             (i, joined, 1 / (count * comb(count - 1, joined.bit_count())))
@@ -152,7 +140,7 @@ def _moves(count: int) -> list[Move]:
     ]
 
 
-def _repeated(row: Mapping[str, Any], count: int) -> dict[str, Any]:
+def repeated(row: Mapping[str, Any], count: int) -> dict[str, Any]:
     return {name: _repeat(value, count) for name, value in row.items()}
 
 

@@ -38,14 +38,20 @@ def described[M: ModelRecord](model: M, rows: Rows) -> M:
     training = summaries(one_row_each(bare) if model.roles.weight_kind == "count" else bare)
     if detrended := _detrended_accuracy(model, versions, bare, training):
         training["detrended"] = detrended
+    if model.roles.family is not None:
+        training["deviance"] = _deviances(model, versions, bare.sample(_MOST_REPEATS, 0))
+    if rows.target.min(initial=0) < 0:
+        training["negative"] = True
     if model.roles.population_rate is not None:
         training["event_share"] = float(rows.target.mean())
-    if rows.weights is not None and (model.roles.weight is not None or model.roles.population_rate is not None):
+    if rows.weights is not None and (model.roles.weight or model.roles.exposure or model.roles.population_rate):
         offsets = _offsets(model, versions, bare.take(sample(len(bare), SAMPLE)))
         training["unweighted"] = summaries(replace(bare, weights=None)) | {"offsets": offsets}
     roles = model.roles
     if model.target is not None and (target := model.columns.get(model.target)):
         roles = replace(roles, target_blanks=(*target.blanks, *map(level_key, target.codes)))
+    if roles.exposure in model.columns:
+        columns[roles.exposure] = model.columns[roles.exposure]
     return replace(model, columns=columns, training=training, roles=roles)
 
 
@@ -86,6 +92,25 @@ def _detrended_accuracy(
             basis = "training rows; both without the trend"
             found[key(version.formula)] = {"gini": gini, "rows": min(training["rows"], SAMPLE), "basis": basis}
     return found
+
+
+def deviance(model: ModelRecord, rows: Rows) -> float:
+    """The mean deviance under the model's family, over the rows that have a score."""
+    predictions = model.calibrate(model.formula.evaluate(rows.frame))
+    power = replace(rows, family=model.roles.family, power=model.roles.power).distribution.power
+    # A later file may hold outcomes that the family cannot have, such as a refund.
+    known = np.isfinite(predictions) & (rows.target > 0 if power == 2 else rows.target >= 0 if power else True)
+    if not known.any():
+        return np.nan
+    return measure.deviance(rows.target[known], predictions[known], rows.relative_weights[known], power)
+
+
+def _deviances(model: ModelRecord, versions: list[Version], rows: Rows) -> dict[str, float]:
+    found = {
+        key(each.formula): deviance(replace(model, formula=each.formula, calibration=each.calibration), rows)
+        for each in versions
+    }
+    return {name: value for name, value in found.items() if np.isfinite(value)}
 
 
 def _without_rare_levels(read: Column, named: list[str]) -> Column:

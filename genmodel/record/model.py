@@ -1,5 +1,6 @@
 """A fitted model as plain data: a formula, and what is needed to apply and to monitor it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -8,6 +9,8 @@ import numpy as np
 
 from genmodel.errors import GenmodelError, counted
 from genmodel.formula import Formula
+from genmodel.record.constants import Constants
+from genmodel.record.noise import Noise
 from genmodel.record.novelty import Range
 from genmodel.record.uses import codes_of, levels_of, quantities
 from genmodel.table.column import Column
@@ -43,6 +46,16 @@ class Roles:
     decreasing: tuple[str, ...] = ()
     target_blanks: tuple[str, ...] = ()  # values of the target that were declared to be no outcome
     target_as_is: bool = False  # whether its values far from the rest were taken as real, not as codes or typos
+    exposure: str | None = None  # the score is a rate, and the prediction is that times this column
+    offset: str | None = None  # a term of the formula, with a weight of 1
+    sigma: str | None = None  # the column of stated errors
+    family: Literal["normal", "poisson", "gamma", "tweedie"] | None = None
+    power: float | None = None  # of Tweedie's variance
+    ordered: Mapping[str, tuple[str, ...]] = frozendict()  # by category: its levels, lowest first
+    form: str | None = None
+    params: tuple[str, ...] = ()  # the form's, as on the command line
+    steps: bool = False
+    neutral_blanks: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +71,9 @@ class ModelRecord:
     seed: int | None = None
     versions: dict[str, str] = field(default_factory=dict)
     roles: Roles = Roles()
+    constants: Constants | None = None  # of `formula`
+    noise: dict[str, Noise] = field(default_factory=dict)  # for prediction intervals, by each formula's key
+    fingerprint: str | None = None  # of the training data
 
     @classmethod
     def from_formula(cls, formula: Formula | str) -> Self:
@@ -74,10 +90,23 @@ class ModelRecord:
     def binary(self) -> bool:
         return self.event is not None
 
+    @property
+    def predicted(self) -> str | None:
+        """The name of the output that follows from the score, if it is not the score itself."""
+        if self.binary:
+            return "probability"
+        return "prediction" if self.calibration != Calibration() or self.roles.exposure is not None else None
+
     @cached_property
     def used(self) -> dict[str, Column]:
         """The columns that scoring needs."""
         return {name: self.columns[name] for name in self.formula.columns}
+
+    @cached_property
+    def inputs(self) -> dict[str, Column]:
+        """The columns that predicting needs: those, and the exposure."""
+        name = self.roles.exposure
+        return self.used if name is None else self.used | {name: self.columns.get(name, Column("number"))}
 
     @cached_property
     def ranges(self) -> dict[str, Range]:
@@ -90,7 +119,7 @@ class ModelRecord:
         return {name: each for name, each in ranges.items() if each}
 
     def calibrate(self, scores: np.ndarray) -> np.ndarray:
-        """Scores as probabilities or amounts."""
+        """Scores as probabilities, or as amounts for one unit of exposure."""
         with np.errstate(over="ignore"):
             if self.calibration != Calibration():
                 scores = self.calibration.intercept + self.calibration.slope * scores
@@ -101,15 +130,18 @@ class ModelRecord:
         if version == "baseline":
             if self.baseline is None:
                 raise GenmodelError("the model has no baseline")
-            return replace(self, formula=self.baseline.formula, calibration=self.baseline.calibration)
+            return self._with(self.baseline)
         if not (str(version).isdecimal() and len(str(version)) < 10):
             raise GenmodelError(f"pick a size, such as 20, or 'baseline', not {version!r}")
         front = (Version(self.formula, self.calibration), *self.front)
         if not (small := [each for each in front if each.formula.size <= int(version)]):
             sizes = ", ".join(map(str, sorted({each.formula.size for each in front})))
             raise GenmodelError(f"the model has no formula of size {version} or less: its sizes are {sizes}")
-        picked = max(small, key=lambda each: each.formula.size)
-        return replace(self, formula=picked.formula, calibration=picked.calibration)
+        return self._with(max(small, key=lambda each: each.formula.size))
+
+    def _with(self, version: Version) -> Self:
+        constants = self.constants if version.formula == self.formula else None
+        return replace(self, formula=version.formula, calibration=version.calibration, constants=constants)
 
     def __str__(self) -> str:
         return str(self.formula)

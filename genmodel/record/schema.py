@@ -1,5 +1,6 @@
 """The layout of a model file, and the check of each field's type and range."""
 
+import math
 import re
 from typing import Annotated, Any, Literal
 
@@ -8,7 +9,9 @@ from msgspec import Meta, Struct
 
 from genmodel.errors import GenmodelError, quoted
 from genmodel.formula.custom import Definition
+from genmodel.record.constants import Constants
 from genmodel.record.model import Roles
+from genmodel.record.noise import Noise
 from genmodel.table.column import Column
 
 Number = Annotated[float, Meta(ge=-1.7976931348623157e308, le=1.7976931348623157e308)]  # so neither NaN nor infinite
@@ -97,7 +100,9 @@ class Unweighted(Summaries):
 class Training(Summaries):
     accuracy: dict[str, Any] = {}
     detrended: dict[str, Any] = {}
+    deviance: dict[str, Number] = {}
     event_share: Share = 0.0
+    negative: bool = False  # whether any outcome was
     unweighted: Unweighted | msgspec.UnsetType = msgspec.UNSET
 
 
@@ -116,6 +121,9 @@ class Document(Struct):
     versions: dict[str, str]
     roles: Roles = Roles()
     primitives: dict[str, Any] = {}
+    constants: dict[str, Any] = {}  # by the formula's key, so that those of a formula that was edited are dropped
+    noise: dict[str, Any] = {}
+    fingerprint: str | None = None
 
 
 def parsed[T](value: Any, shape: type[T], field: str = "") -> T:
@@ -152,9 +160,33 @@ def columns(document: Document) -> dict[str, Column]:
     return found
 
 
-def require_valid_roles(roles: Roles, binary: bool) -> None:
+def constants(document: Document) -> dict[str, Constants]:
+    return {key: parsed(each, Constants, f"constants.{key}") for key, each in document.constants.items()}
+
+
+def noise(document: Document, columns: dict[str, Column]) -> dict[str, Noise]:
+    found = {key: parsed(each, Noise, f"noise.{key}") for key, each in document.noise.items()}
+    for key, each in found.items():
+        curves = filter(None, (each.prediction, each.exposure, *each.numbers.values()))
+        numbers = [number for curve in curves for number in (*curve.knots, *curve.values, curve.blank)]
+        numbers += [number for levels in each.levels.values() for number in levels.values()]
+        if not all(map(math.isfinite, (*numbers, *each.below, *each.above, each.growth))):
+            raise invalid(f"noise.{key}", "expected finite numbers")
+        for name in (*each.numbers, *each.levels):
+            if name not in columns or (columns[name].kind == "category") == (name in each.numbers):
+                raise invalid(f"noise.{key}", f"the model has no column {quoted(name)} of that kind")
+    return found
+
+
+def require_valid_roles(roles: Roles, columns: dict[str, Column], binary: bool) -> None:
+    if roles.exposure in columns and columns[roles.exposure].kind != "number":
+        raise invalid("roles.exposure", "it must be a column of numbers")
     if roles.population_rate is not None and not (binary and 0 < roles.population_rate < 1):
         raise invalid("roles.population_rate", "it must be between 0 and 1, and the model must have an event")
+    if roles.power is not None and not 1 <= roles.power <= 2:
+        raise invalid("roles.power", "it must be between 1 and 2")
+    if binary and (roles.exposure is not None or roles.family is not None):
+        raise invalid("roles", "a model of an event has neither an exposure nor a family")
 
 
 def require_valid_training(training: dict[str, Any], columns: dict[str, Column]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from genmodel.formula import Formula, custom, parsing
 from genmodel.formula.tree import MEMBER, steps
 from genmodel.record import migration, schema
 from genmodel.record.model import Calibration, ModelRecord, Version
+from genmodel.record.summaries import key
 from genmodel.record.uses import quantities
 from genmodel.table.column import Column
 from genmodel.table.files import replacing
@@ -61,6 +63,9 @@ def dumps(model: ModelRecord) -> str:
         "front": [_written(version) for version in model.front],
         "baseline": model.baseline and _written(model.baseline),
         "training": model.training,
+        "constants": {key(model.formula): asdict(model.constants)} if model.constants else {},
+        "noise": {name: asdict(each) for name, each in model.noise.items()},
+        "fingerprint": model.fingerprint,
         "seed": model.seed,
         "versions": model.versions,
     }
@@ -104,6 +109,9 @@ def loads(content: bytes | str) -> ModelRecord:
         read.seed,
         read.versions,
         migration.ROLES_OF_FORMAT_1 if number == 1 else read.roles,
+        schema.constants(read).get(key(formulas[read.formula])),
+        schema.noise(read, columns),
+        read.fingerprint,
     )
 
 
@@ -122,8 +130,8 @@ def _written(version: Version) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
@@ -133,7 +141,7 @@ def _laid_out(value: Any, depth: int = 0) -> str:
     if depth == 2 or not value or not isinstance(value, dict | list):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, dict):
-        brackets, items = "{}", [f"{_laid_out(key)}: {_laid_out(each, depth + 1)}" for key, each in value.items()]
+        brackets, items = "{}", [f"{_laid_out(name)}: {_laid_out(each, depth + 1)}" for name, each in value.items()]
     else:
         brackets, items = "[]", [_laid_out(each, depth + 1) for each in value]
     indent = "\n" + "  " * depth
@@ -151,8 +159,10 @@ def _checked(document: dict[str, Any]) -> tuple[schema.Document, dict[str, Colum
     if length > MAX_TEXT:
         raise GenmodelError(f"the model's formulas have {length:,} characters; the limit is {MAX_TEXT:,}")
     columns = schema.columns(read)
-    schema.require_valid_roles(read.roles, binary=read.event is not None)
+    schema.require_valid_roles(read.roles, columns, binary=read.event is not None)
     schema.require_valid_training(read.training, columns)
+    schema.constants(read)
+    schema.noise(read, columns)
     return read, columns
 
 

@@ -3,14 +3,15 @@
 import warnings
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from genmodel.errors import GenmodelError, GenmodelWarning, quoted
-from genmodel.record.model import Calibration, ModelRecord
+from genmodel.record.model import ModelRecord
+from genmodel.scoring import amounts
 from genmodel.scoring.frames import Surprises
 from genmodel.table import writing
 from genmodel.table.options import ReadOptions
@@ -21,18 +22,32 @@ OUTSIDE = "outside_range"
 
 
 def score_file(
-    model: ModelRecord, source: str, out: Path | None, options: ReadOptions, name: str = "score", reasons: int = 0
+    model: ModelRecord,
+    source: str,
+    out: Path | None,
+    options: ReadOptions,
+    name: str = "score",
+    reasons: int = 0,
+    adverse: Literal["high", "low"] | None = None,
+    level: float | None = None,
 ) -> list[str]:
     """Write the scored rows to `out`, or to standard output, and return the reader's notes."""
     if not name.strip():
         raise GenmodelError("--score-name cannot be empty")
     notes: list[str] = []
     surprises = Surprises(model)
-    rows = blanks = outside = 0
+    rows = blanks = outside = unexposed = 0
+    if level is not None:
+        amounts.noise_of(model, level)  # an error comes before any reading
     with writing.destination(out) as file:
-        for run, (grid, frame) in enumerate(stream(source, model.used, options, notes)):
+        for run, (grid, frame) in enumerate(stream(source, model.inputs, options, notes)):
             scores = model.formula.evaluate(frame)
-            added = _added(model, frame, scores, name, reasons)
+            extras = _predicted(model, frame, scores, level)
+            if model.roles.exposure in frame:
+                unexposed += int(np.count_nonzero(~(frame[model.roles.exposure] >= 0)))
+            if reasons:
+                extras |= _reasons(explain.reasons(model, frame, reasons, adverse))
+            added = {name: pa.array(scores)} | {_prefix(name) + label: cells for label, cells in extras.items()}
             if model.ranges:
                 # It comes last and gives way to a column of the file's, so that it is never in a program's way.
                 label = _unused(_prefix(name) + OUTSIDE, [*grid.names, *added])
@@ -45,6 +60,7 @@ def score_file(
             surprises.count_levels(frame)
             rows, blanks = rows + grid.rows, blanks + int(np.isnan(scores).sum())
     surprises.warn()
+    amounts.warn_of_blank_exposures(model, unexposed)
     if blanks:
         message = f"{blanks:,} of {rows:,} rows have no score, for a blank cell, a domain error or an overflow"
         warnings.warn(message, GenmodelWarning, stacklevel=2)
@@ -53,17 +69,23 @@ def score_file(
     return notes if rows else [*notes, "The file has no rows."]
 
 
-def _added(model: ModelRecord, frame: pd.DataFrame, scores: np.ndarray, name: str, reasons: int) -> dict[str, Any]:
-    extras = {}
-    if model.binary or model.calibration != Calibration():
-        extras["probability" if model.binary else "prediction"] = pa.array(model.calibrate(scores))
-    if reasons:
-        for label, cells in explain.reasons(model, frame, reasons).items():
-            if cells.dtype.kind == "f":
-                extras[label] = pa.array(cells.to_numpy())
-            else:
-                extras[label] = pa.array(cells.to_numpy(object), pa.string(), from_pandas=True)
-    return {name: pa.array(scores)} | {_prefix(name) + label: cells for label, cells in extras.items()}
+def _predicted(model: ModelRecord, frame: pd.DataFrame, scores: np.ndarray, level: float | None) -> dict[str, Any]:
+    added, exposures = {}, amounts.exposures(model, frame)
+    if model.predicted:
+        added[model.predicted] = amounts.predictions(model, scores, exposures)
+    if level is not None:
+        bounds = amounts.noise_of(model, level).bounds(frame, model.calibrate(scores), level, exposures)
+        added["prediction_low"], added["prediction_high"] = bounds
+    return {label: pa.array(values) for label, values in added.items()}
+
+
+def _reasons(table: pd.DataFrame) -> dict[str, Any]:
+    return {
+        label: pa.array(cells.to_numpy())
+        if cells.dtype.kind == "f"
+        else pa.array(cells.to_numpy(object), pa.string(), from_pandas=True)
+        for label, cells in table.items()
+    }
 
 
 def _prefix(name: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from genmodel.errors import GenmodelWarning, counted, listed
 from genmodel.formula.cells import level_key
 from genmodel.record.model import ModelRecord
 from genmodel.record.novelty import least_rows_of_a_new_level
+from genmodel.scoring import amounts
 from genmodel.table.column import Column
+from genmodel.table.grid import has
 from genmodel.table.options import ReadOptions
 
 _FEW_ROWS = 100  # up to which text is quicker to look up cell by cell than to code
@@ -27,23 +30,48 @@ def score(model: ModelRecord, source: Any, options: ReadOptions | None = None) -
     return model.formula(inputs(model, source, options))
 
 
-def inputs(model: ModelRecord, source: Any, options: ReadOptions | None = None) -> Any:
-    """The columns that the formula takes. New categories, and values far outside the training range, are warned of."""
+def predict(model: ModelRecord, source: Any, options: ReadOptions | None = None) -> np.ndarray:
+    cells, exposures = _with_exposures(model, source, options)
+    return amounts.predictions(model, model.formula(cells), exposures)
+
+
+def interval(model: ModelRecord, source: Any, level: float, options: ReadOptions | None = None) -> pd.DataFrame:
+    noise = amounts.noise_of(model, level)
+    cells, exposures = _with_exposures(model, source, options)
+    low, high = noise.bounds(cells, model.calibrate(model.formula(cells)), level, exposures)
+    return pd.DataFrame({"low": low, "high": high}, index=source.index if isinstance(source, pd.DataFrame) else None)
+
+
+def _with_exposures(model: ModelRecord, source: Any, options: ReadOptions | None) -> tuple[Any, np.ndarray | None]:
+    name = model.roles.exposure
+    if name is not None and isinstance(source, pd.DataFrame | Mapping) and not has(list(map(str, source)), name):
+        raise amounts.no_exposure(name)
+    cells = inputs(model, source, options, model.inputs)
+    if (exposures := amounts.exposures(model, cells)) is not None:
+        amounts.warn_of_blank_exposures(model, int(np.isnan(exposures).sum()))
+    return cells, exposures
+
+
+def inputs(
+    model: ModelRecord, source: Any, options: ReadOptions | None = None, columns: Mapping[str, Column] | None = None
+) -> Any:
+    """The formula's columns, or these. New categories, and values far outside the training range, are warned of."""
+    columns = model.used if columns is None else columns
     surprises = Surprises(model)
-    if (cells := _ready(model, source)) is None:
-        cells = table.conform(source, model.used, options)
+    if (cells := _ready(columns, source)) is None:
+        cells = table.conform(source, columns, options)
         surprises.count_levels(cells)
     surprises.count_far_values(cells)
     surprises.warn()
     return cells
 
 
-def _ready(model: ModelRecord, source: Any) -> dict[str, Any] | None:
+def _ready(columns: Mapping[str, Column], source: Any) -> dict[str, Any] | None:
     """The columns as they are, if the formula can take every one so and none has a new level."""
-    if not (model.used and isinstance(source, pd.DataFrame | dict)):
+    if not (columns and isinstance(source, pd.DataFrame | dict)):
         return None
     cells = {}
-    for name, column in model.used.items():
+    for name, column in columns.items():
         if (values := _as_given(source.get(name), column)) is None:
             return None
         cells[name] = values
