@@ -107,7 +107,10 @@ def test_the_trees_learn_from_an_offset_and_a_trend(family):
     rows, new = (replace(rows_of(family, 1000, seed), trend="a") for seed in (10, 11))
     sums = Boosted(rows, ["a", "b"], 0).score(new.frame)
     truth = 0.5 * new.frame.a - 0.3 * new.frame.b + new.frame.o - 1
-    assert np.abs((sums if rows.binary else np.log(sums)) - truth).mean() < 0.35
+    sums = sums if rows.binary else np.log(sums)
+    assert abs((sums - truth).mean()) < 0.15
+    assert np.polyfit(new.frame.a, sums, 1)[0] == pytest.approx(0.5, abs=0.15)
+    assert np.polyfit(new.frame.o, sums, 1)[0] > 0.5
 
 
 @pytest.mark.parametrize("power", [0, 1, 1.3, 2])
@@ -146,7 +149,7 @@ def test_an_offset_with_no_family_is_taken_on_the_scale_that_fits(family):
 @pytest.mark.parametrize(
     ("family", "text"),
     [
-        ("poisson", "exp(1 + 2 * a) where exp(1 + 2 * a): held to [0.5, 9]"),
+        ("poisson", "exp(1 + 2 * a) where exp(1 + 2 * a): held to 0.5..9"),
         ("poisson", "3 * abs(a)"),
         ("normal", "1 - 2 * a"),
     ],
@@ -163,7 +166,8 @@ def test_stated_errors_are_precisions_however_the_rows_scatter():
     rows = rows_of("normal")
     rows = Rows(rows.frame, rows.target, False, np.exp(2 * rows.frame.a.to_numpy()))
     assert evidence(rows).kind == "relative"
-    assert (evidence(replace(rows, sigma=True)).kind, evidence(replace(rows, sigma=True)).worth) == ("precision", 1)
+    stated = evidence(replace(rows, sigma=True))
+    assert (stated.kind, stated.worth) == ("precision", pytest.approx(1))
 
 
 @pytest.mark.parametrize(

@@ -205,8 +205,10 @@ class Tweedie(Poisson):
 
     def score_scale(self, eta: np.ndarray) -> tuple[float, float]:
         """Shifted so that the totals balance, which only Poisson's likelihood does by itself."""
-        actual = np.average(self.sample.target, weights=self.weights)
-        return math.log(actual / np.average(np.exp(eta.astype(float)), weights=self.weights)), self.unit
+        sample = self.sample
+        volumes = None if sample.data.volumes is None else sample.data.volumes[sample.rows]
+        actual, fitted = np.average([sample.target, np.exp(eta.astype(float))], axis=1, weights=volumes)
+        return math.log(actual / fitted), self.unit
 
 
 class LogNormal(Likelihood):
