@@ -94,4 +94,4 @@ def _archive(path: Path) -> Kind:
             sheets = re.findall(rb'<sheet name="([^"]*)"', index.read(_HEAD))
     except zipfile.BadZipFile, zlib.error, KeyError:
         return "binary"
-    return "excel" if sheets[:2] == [b"Scores", b"Formula"] else "workbook"
+    return "excel" if sheets[:2] == [b"Scores", b"Formula"] or sheets[:1] == [b"Scorecard"] else "workbook"

@@ -72,14 +72,19 @@ def read(
 
 
 def stream(
-    source: Any, columns: Mapping[str, Column], options: ReadOptions, notes: list[str]
+    source: Any, columns: Mapping[str, Column], options: ReadOptions, notes: list[str], optional: Iterable[str] = ()
 ) -> Iterator[tuple[Grid, pd.DataFrame]]:
-    """Each run of rows as it stands in the source, and its `columns` typed as stored. Memory stays flat."""
+    """Each run of rows as it stands in the source, and its `columns` typed as stored. Memory stays flat.
+
+    Those of the `columns` that are `optional` are left out if the source lacks them.
+    """
     name = sources.name_of(source)
     typist = None
     for grid in sources.grids(source, options, notes, streaming=True, every_row=True):
         if typist is None:
-            typist, positions = Typist(grid, name, options), _positions(grid, name, columns, ())
+            absent = {column for column in optional if not has(grid.names, column)}
+            positions = _positions(grid, name, [column for column in columns if column not in absent], ())
+            typist = Typist(grid, name, options)
         cells = {
             column: typist(column, _raw(grid, j, columns[column]), grid, columns[column])[0]
             for column, j in positions.items()
