@@ -82,8 +82,16 @@ class State:
 class Run:
     """What the stages of one search share: the logbook, the clock, the callback, the checkpoint and Ctrl-C."""
 
-    def __init__(self, data: Data, options: Options, progress: Progress | None, began: float) -> None:
-        self.data, self.options, self.progress = data, options, progress
+    def __init__(
+        self,
+        data: Data,
+        options: Options,
+        progress: Progress | None,
+        began: float,
+        completed: Callable[[Formula], Formula],
+    ) -> None:
+        """`completed` gives a formula of the search what it has been without: the offset."""
+        self.data, self.options, self.progress, self.completed = data, options, progress, completed
         path = options.evolution.checkpoint
         self.checkpoint = Checkpoint(path, data, options) if path else None
         self.state: State = (self.checkpoint and self.checkpoint.load()) or State()
@@ -158,7 +166,7 @@ class Run:
         logbook.record(gen=number, evals=evals, seconds=self.clock.elapsed(), size=size, loss=loss)
         if self.progress:
             self.progress(done, f"generation {number + 1}, {size} nodes")
-        view = Generation(number, done, stage.population, logbook, stage.strategy.best, name)
+        view = Generation(number, done, stage.population, logbook, lambda: self.completed(stage.strategy.best()), name)
         halted = bool(callback and callback(view))
         if self.checkpoint and (halted or self.checkpoint.due()):
             self.checkpoint.save(self.state)

@@ -89,11 +89,15 @@ class Options:
         check_fields(self)
         if both := sorted(set(self.increasing) & set(self.decreasing)):
             raise GenmodelError(f"column {both[0]!r} cannot be both increasing and decreasing")
-        if self.needs_card and (self.style == "free" or (self.style == "auto" and self.free_form)):
+        if self.needs_card and (self.style == "free" or self.is_one_tree):
             raise GenmodelError(
                 f"{'steps' if self.steps else 'neutral_blanks'} applies to the lines of a card, which a free formula "
                 "or a single tree does not have: use the style additive or plain"
             )
+
+    @property
+    def is_one_tree(self) -> bool:
+        return self.free_form and self.style in ("auto", "free")
 
     @property
     def needs_card(self) -> bool:

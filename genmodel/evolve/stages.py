@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -13,24 +14,32 @@ from threadpoolctl import ThreadpoolController
 
 from genmodel.errors import GenmodelError
 from genmodel.evolve.cards.strategy import CardSearch
+from genmodel.evolve.finish.totals import completed
 from genmodel.evolve.fit import objectives
 from genmodel.evolve.laws.front import with_law
 from genmodel.evolve.laws.signs import law_columns
 from genmodel.evolve.laws.strategy import LawSearch
 from genmodel.evolve.laws.sum_after_laws import SumAfterLaws
 from genmodel.evolve.loop import Progress, Run
-from genmodel.evolve.options import Objective, Options
+from genmodel.evolve.options import STYLES, Objective, Options
 from genmodel.evolve.outcome import Outcome, Scale
 from genmodel.evolve.propose.variation import Variation
+from genmodel.evolve.refit import Refit
+from genmodel.evolve.space.clauses import data_for
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.grammar import Grammar
+from genmodel.evolve.constraints import require_possible, with_locked_terms, without_banned_columns
 from genmodel.evolve.space.sample import Sample
+from genmodel.evolve.space.steering import Bans, terms_in
+from genmodel.evolve.start import Start
 from genmodel.evolve.strategies.brief_sum import BriefSumSearch
 from genmodel.evolve.strategies.single_tree import SingleTreeSearch
 from genmodel.evolve.strategies.weighted_sum import SumSearch
 from genmodel.evolve.styles import Comparison, trial_of
 from genmodel.formula import Formula
 from genmodel.formula.lines import style_of
+from genmodel.formula.printing import show
+from genmodel.table import families, offsets
 from genmodel.table.rows import Rows
 
 _SHORT_LAW = 20  # nodes
@@ -49,20 +58,35 @@ class Found(NamedTuple):
 
 def search(rows: Rows, options: Options | None = None, progress: Progress | None = None) -> Outcome:
     """Evolve a formula on a typed frame of predictors. Ctrl-C ends the search with the best so far."""
-    options = options or Options()
+    options, rows, began = options or Options(), families.settled(rows), time.perf_counter()
     with np.errstate(all="ignore"), _BLAS.limit(limits=1, user_api="blas"), _rare_collections():
-        run, grammar = _prepare(rows, options, progress)
-        if options.style in ("additive", "plain"):
-            return _outcome(run, _finished(run, _card(run, grammar, options.style)), options.style)
-        if options.free_form:
-            return _outcome(run, _finished(run, _single_tree(run, grammar)), "free")
-        laws = _laws(run, grammar)
-        if options.style == "free" or grammar.start:
-            return _outcome(run, _free(run, grammar, laws), "free")
-        return _auto(run, grammar, rows, laws)
+        searched, own = without_banned_columns(offsets.absorbed(rows), options)
+        start = None if options.start is None else Start(rows, options)
+        own = replace(own, start=start and start.formula)
+        run, grammar = _prepare(searched, own, progress, began, rows)
+        outcome = with_locked_terms(_in_style(run, grammar, searched, bool(start and start.is_card)), grammar, searched, own)
+        front = {formula: run.completed(formula) for formula in outcome.front}
+        outcome = replace(outcome, formula=front[outcome.formula], front=tuple(front.values()))
+        return start.settled(outcome, rows, run.completed(start.formula), grammar) if start else outcome
 
 
-def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None) -> Outcome:
+def _in_style(run: Run, grammar: Grammar, rows: Rows, from_card: bool) -> Outcome:
+    options = run.options
+    if options.style in ("additive", "plain"):
+        found = _finished(run, _card(run, grammar, options.style))
+        own = style_of(found.formula.tree) if grammar.given else options.style
+        return _outcome(run, found, max(own, options.style, key=STYLES.index))
+    if options.free_form:
+        return _outcome(run, _finished(run, _single_tree(run, grammar)), "free")
+    if from_card or options.needs_card:
+        return _auto(run, grammar, rows, None, cards_only=True)
+    laws = _laws(run, grammar)
+    if options.style == "free" or grammar.start:
+        return _outcome(run, _free(run, grammar, laws), "free")
+    return _auto(run, grammar, rows, laws)
+
+
+def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None, cards_only: bool = False) -> Outcome:
     """A card, unless a law or a free formula is clearly better."""
     free = _free(run, grammar, laws, share=0.6) if laws else None
     if free and run.over:
@@ -70,12 +94,12 @@ def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None) -> Out
     if not free and (run.options.max_time or _TRIAL_SECONDS) < _TRIAL_SECONDS:
         return _outcome(run, _finished(run, _card(run, grammar, "plain")))
     if (free and free.is_law) or not (trial := trial_of(rows, run.data)):
-        return _by_size(run, grammar, rows, free)
+        return _by_size(run, grammar, rows, free, cards_only)
 
-    apart = Grammar(Data(trial.fitted, run.options.seed), run.options)
+    apart = Grammar(_data(trial.fitted, run.options), run.options)
     cards = _card(run, apart, "plain", "trial card", share=0.2)
-    formulas = {"additive": cards.additive.formula, "plain": cards.best()}
-    if not run.over:
+    formulas = cards.by_style()
+    if not (run.over or cards_only):
         formulas["free"] = run.stage(
             "trial sum", lambda: BriefSumSearch(_variation(run, apart), run.options), 0.4
         ).best()
@@ -87,15 +111,17 @@ def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None) -> Out
         found = free or _free(run, grammar, None, start=formulas["free"])
     else:
         cards = _card(run, grammar, style)
-        found, formulas["additive"] = _finished(run, cards), cards.additive.formula
+        found = _finished(run, cards)
+        if "additive" in formulas:
+            formulas["additive"] = cards.additive.formula
     return _compared(run, found, comparison, formulas | {style: found.formula})
 
 
-def _by_size(run: Run, grammar: Grammar, rows: Rows, free: Found | None) -> Outcome:
+def _by_size(run: Run, grammar: Grammar, rows: Rows, free: Found | None, cards_only: bool) -> Outcome:
     """Every style on all the rows. A law needs no rows set aside, and a small table has none to spare."""
-    cards = _card(run, grammar, "plain", share=1 if free else 0.4)
-    formulas = {"additive": cards.additive.formula, "plain": cards.best()}
-    if free := free or (None if run.over else _free(run, grammar, None)):
+    cards = _card(run, grammar, "plain", share=1 if free or cards_only else 0.4)
+    formulas = cards.by_style()
+    if free := free or (None if run.over or cards_only else _free(run, grammar, None)):
         formulas["free"] = free.formula
     comparison = Comparison(formulas, run.data, rows, None)
     style = comparison.chosen
@@ -108,17 +134,26 @@ def _by_size(run: Run, grammar: Grammar, rows: Rows, free: Found | None) -> Outc
     return _compared(run, Found(*found, cards.scale), comparison, formulas)
 
 
-def _prepare(rows: Rows, options: Options, progress: Progress | None) -> tuple[Run, Grammar]:
-    began = time.perf_counter()
-    if options.start is not None and options.style in ("additive", "plain"):
-        raise GenmodelError(f"a search from a start gives a free formula: leave out the style {options.style!r}")
-    data = Data(rows, options.seed)
+def _prepare(
+    rows: Rows, options: Options, progress: Progress | None, began: float = 0.0, given: Rows | None = None
+) -> tuple[Run, Grammar]:
+    """`given` are the rows with their offset."""
+    data = _data(rows, options)
     objectives.require_suited(options, data)
-    return Run(data, options, progress, began), Grammar(data, options)
+    grammar = Grammar(data, options)
+    require_possible(grammar, options)
+    return Run(data, options, progress, began, partial(completed, rows=rows if given is None else given)), grammar
+
+
+def _data(rows: Rows, options: Options) -> Data:
+    locked = [Formula(term) for text in options.lock for term in terms_in(text, list(rows.frame))]
+    return data_for(rows, options.seed, *filter(None, [options.start]), *locked)
 
 
 def _laws(run: Run, grammar: Grammar) -> LawSearch | None:
     options = run.options
+    if grammar.exponential or (run.data.family and run.data.family.exponential):  # a law has no link
+        return None
     if isinstance(options.objective, Objective) or not (names := law_columns(run.data)):
         return None
     return run.stage("laws", lambda: LawSearch(_variation(run, grammar), options, names), share=0.8)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genmodel import glm, measure
-from genmodel.evolve.fit.likelihood import Poisson, suited
+from genmodel.evolve.fit.likelihood import family_of
 from genmodel.evolve.space.data import Data
 from genmodel.formula import Formula
 from genmodel.table import evidence
@@ -59,9 +59,12 @@ class Comparison:
         self.formulas, self.unseen = dict(formulas), trial is not None
         self.rows = rows = trial.judged if trial else rows.sample(_MOST_ROWS, 0)
         self.observations = data.count * data.evidence * (trial.share if trial else len(rows) / data.count)
-        family = glm.LOGISTIC if data.binary else glm.POISSON if suited(data) is Poisson else glm.NORMAL
+        family = family_of(data)
         self._unit = float(np.abs(rows.target).mean()) if family is not glm.LOGISTIC else 1.0
-        self._deviance, self._family = glm.Deviance(family, rows.target / self._unit, np.ones(len(rows))), family
+        self._deviance, self._family = (
+            glm.Deviance(family, rows.target / self._unit, np.ones(len(rows)), rows.offsets),
+            family,
+        )
         # Where events were weighted down to a population's rate, the loss takes them as the search did.
         self._shift, self._weights = data.shift, rows.relative_weights * np.exp(data.shift * rows.target * data.binary)
         self.standings = {style: self._standing(formula) for style, formula in formulas.items()}
@@ -70,8 +73,8 @@ class Comparison:
         rows = self.rows
         scores = formula.evaluate(rows.frame)
         scores = np.where(np.isnan(scores), 0 if rows.binary else self._unit, scores)
-        sums = np.log(np.maximum(scores / self._unit, 0.01)) if self._family is glm.POISSON else scores / self._unit
-        gini, r2 = (each(rows.target, scores, rows.weights) for each in (measure.gini, measure.r2))
+        sums = np.log(np.maximum(scores / self._unit, 0.01)) if self._family.exponential else scores / self._unit
+        gini, r2 = (each(rows.target, scores + rows.offsets, rows.weights) for each in (measure.gini, measure.r2))
         return Standing(formula.size, gini, r2, self._deviance.losses(sums + self._shift))
 
     @property
@@ -109,7 +112,7 @@ class Comparison:
             fit = "" if self.rows.binary else f", R² {own.r2:.3f}"
             shown.setdefault(self.formulas[style], f"{style} {own.gini:.3f}{fit} ({own.size:,} nodes)")
         where = f"{len(self.rows):,} " + ("rows set aside to compare them" if self.unseen else "rows that were fitted")
-        same = " No interaction or derived variable paid." * (self.formulas["plain"] == self.formulas["additive"])
+        same = " No interaction or derived variable paid." * (self.formulas["plain"] == self.formulas.get("additive"))
         return (
             f"Style: {taken}, the simplest that no richer one clearly beats. "
             f"Gini on the {where}: {'; '.join(shown.values())}.{same}"

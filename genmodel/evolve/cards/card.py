@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genmodel.evolve.cards.given import GivenLine, GivenTerms
 from genmodel.evolve.cards.groups import Groups
 from genmodel.evolve.cards.lines import Backfitting, Chooser, FixedTerms
 from genmodel.evolve.cards.refinement import refined
@@ -15,14 +16,16 @@ from genmodel.evolve.cards.teacher import Block, Teacher, blocks_of
 from genmodel.evolve.cards.variables import CategoryVariable, NumberVariable, Variable
 from genmodel.evolve.finish.rounding import finished, refitted
 from genmodel.evolve.fit import tails
-from genmodel.evolve.fit.likelihood import Likelihood, Poisson, SoftTargets, suited
+from genmodel.evolve.fit.likelihood import Likelihood, Poisson, SoftTargets
+from genmodel.evolve.fit.link import likelihood_for
 from genmodel.evolve.fit.weights import Fit, standardize
 from genmodel.evolve.options import Options
 from genmodel.evolve.select.stepwise import pruned
+from genmodel.evolve.space.estimable import varies
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
-from genmodel.formula.tree import COLUMN, MEMBER, column
+from genmodel.formula.tree import COLUMN, MEMBER, column, missing
 
 _PENALTY = 0.2  # nats for a plain term. The teacher has little noise to chase, so this only keeps a card short
 _PENALTY_SHARE = 4e-4  # of all that the teacher explains, on top of that
@@ -48,7 +51,7 @@ class CardFitter:
     def __init__(self, grammar: Grammar, options: Options, rows: int, final_rows: int) -> None:
         self.grammar, self.options, self.data, self.final_rows = grammar, options, grammar.data, final_rows
         self.sample = sample = Sample(self.data, rows)
-        kind = Likelihood if options.objective == "mse" and not self.data.binary else suited(self.data)
+        kind = likelihood_for(self.data, options, grammar.exponential)
         names, passed_over = _screened(kind(sample))
         self.variables = [self._variable(name) for name in names]
         evidence = np.log(sample.count * self.data.evidence)
@@ -60,9 +63,30 @@ class CardFitter:
         ]
         self.likelihood, self.teacher = self._taught(kind, blocks, passed_over)
         self.choosers: dict[Variable, Chooser] = {
-            v: Shapes(v, grammar) if isinstance(v, NumberVariable) else Groups(v) for v in self.variables
+            v: Shapes(v, grammar) if isinstance(v, NumberVariable) else Groups(v, grammar) for v in self.variables
         }
         self._strong: set[Node] = set()
+        self.given_compounds: list[frozenset[str]] = []
+        self._take_given()
+
+    def _take_given(self) -> None:
+        """The user's terms join their lines, and the teacher."""
+        grammar, owners = self.grammar, {variable.columns: variable for variable in self.variables}
+        lines: dict[frozenset[str], list[Node]] = {}
+        for term in grammar.given:
+            if varies(self.sample(term)):
+                lines.setdefault(grammar.facts(term).columns, []).append(term)
+        for columns, terms in lines.items():
+            rows = self.sample.matrix(terms)
+            standardize(rows)
+            if columns in owners and isinstance(chooser := self.choosers[owners[columns]], Shapes | Groups):
+                locked = sum(term in grammar.locked for term in terms)
+                self.choosers[owners[columns]] = GivenLine(chooser, terms, rows, locked)
+            else:
+                fixed = GivenTerms(terms, rows)
+                self.choosers[fixed] = fixed
+                self.given_compounds += [columns] * (len(columns) > 1)
+        self._teach([term for terms in lines.values() for term in terms])
 
     def _variable(self, name: str) -> NumberVariable | CategoryVariable:
         if name in self.data.categories:
@@ -83,6 +107,8 @@ class CardFitter:
             return kind, teacher
         if teacher.loss > _UNEXPLAINED * teacher.likelihood.null_loss and tails.bounds(sample.target):
             return partial(kind, robust=True), Teacher(kind(sample, robust=True), blocks, passed_over)
+        if data.stated or self.grammar.exponential is not None:
+            return kind, teacher
         if data.target.min() >= 0 and teacher.explained > 20 and kind in (Likelihood, Poisson):
             other = Teacher((Likelihood if kind is Poisson else Poisson)(sample), blocks, passed_over)
             if _clearly_closer(other, teacher):
@@ -111,9 +137,10 @@ class CardFitter:
 
     def _refined_terms(self) -> list[Node]:
         real = self.teacher.likelihood
-        fit = self._fitted(real, self._terms() if self.teacher.explained > _SIGNAL else [])
+        fit = self._fitted(real, self._terms() if self.teacher.explained > _SIGNAL else list(self.grammar.given))
         gains = (fit.beta**2 / fit.inverse.diagonal())[1:] / (2 * fit.dispersion)
         strong = [term for term, gain in zip(fit.terms, gains) if gain > _STRONG and term.op != MEMBER]
+        strong = [term for term in strong if term not in self.grammar.given]
         exact = refined(fit, strong, self.grammar, 3 * self.penalty + 4)
         terms = [exact[term] for term in fit.terms]
         self._teach([exact[term] for term in strong])
@@ -123,19 +150,20 @@ class CardFitter:
         """Less the terms that do not pay on the true loss, which the lines took for a parabola; within the cap."""
         terms, loss = fit.terms, fit.loss
         least = _KEPT * self.penalty * fit.dispersion * len(fit.eta) / self.sample.count
-        for fewer, more in pruned(fit, [1] * len(terms)):
+        for fewer, more in pruned(fit, [1] * len(terms), self.grammar.given):
             if more - loss > least:
                 break
             terms, loss = fewer, more
         if self._excess(terms) <= 1:
             return terms
-        smaller = (kept for kept, _ in pruned(fit, [self.grammar.term_size(term) for term in fit.terms]))
+        sizes = [self.grammar.term_size(term) for term in fit.terms]
+        smaller = (kept for own in (self.grammar.given, self.grammar.locked) for kept, _ in pruned(fit, sizes, own))
         return next((kept for kept in smaller if self._excess(kept) <= 1), ())
 
     def _terms(self) -> list[Node]:
         backfitting, penalty = Backfitting(self.teacher, self.choosers), self.penalty
         terms = backfitting.fit(penalty)
-        while (excess := self._excess(terms)) > _OVERSHOOT:
+        while (excess := self._excess(terms)) > _OVERSHOOT and not all(term in self.grammar.given for term in terms):
             fewer = backfitting.fit(penalty := penalty * min(max(excess**2, 2), 6))
             if self._excess(fewer) < 0.9:
                 break
@@ -144,6 +172,8 @@ class CardFitter:
 
     def _excess(self, terms: Sequence[Node]) -> float:
         """The size of a card of these terms, as a multiple of the most that the user allows."""
+        if self.grammar.neutral_blanks:  # any column may come to need a flag
+            terms = list({*terms, *(missing(name) for term in terms for name in self.grammar.facts(term).columns)})
         size = 1 + self.teacher.likelihood.exponential + sum(map(self.grammar.term_size, terms)) if terms else 1
         return max(size / (self.options.max_nodes or math.inf), len(terms) / (self.options.max_terms or math.inf))
 

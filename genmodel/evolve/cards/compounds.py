@@ -1,5 +1,6 @@
 """The evolution of a card's compound lines: interactions and derived variables. Each must beat the teacher."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from genmodel.evolve.cards.teacher import blocks_of
 from genmodel.evolve.cards.variables import NumberVariable, Variable
 from genmodel.formula import Node
 from genmodel.formula.lines import MOST_COMPOUNDS
+from genmodel.formula.tree import call
 
 _PAIRED = 40  # columns, the strongest, among which interactions are sought
 _COMBINED = 14  # and derived variables
@@ -35,7 +37,7 @@ class Compounds:
         self.interactions = Interactions(ranked[:_PAIRED], self.grammar)
         numbers = [v for v in ranked if isinstance(v, NumberVariable) and v.ordinary > 12][:_COMBINED]
         self.derivations = Derivations(numbers, fitter.sample, self.grammar)
-        self.taken: list[frozenset[str]] = []
+        self.taken = list(fitter.given_compounds)
         pairs = math.log(math.comb(min(len(ranked), _PAIRED), 2) + 1)
         self._interaction_nats = pairs + _INTERACTION_NATS
         self._derived_nats = math.log(math.comb(len(numbers), 2) + 1) + _DERIVED_NATS
@@ -74,7 +76,8 @@ class Compounds:
                 self._derived[tree] = NumberVariable(self.fitter.sample, tree)
             found[self._derived[tree]] = self._derived_merit(self._derived[tree])
         pairs = [p for p in self.interactions.promising(teacher) if p[0].columns | p[1].columns not in self.taken]
-        for pair in pairs[:_TRIED] if "*" in self.grammar.ops else ():
+        allowed = (pair for pair in pairs if not self.grammar.bars(call("*", pair[0].tree, pair[1].tree)))
+        for pair in itertools.islice(allowed, _TRIED) if "*" in self.grammar.ops else ():
             if interaction := self.interactions.best(teacher, *pair):
                 found[interaction] = self._interaction_merit(interaction)
         if found and len(self.taken) < MOST_COMPOUNDS and found[best := max(found, key=found.__getitem__)] > least:

@@ -91,6 +91,8 @@ class Derivations:
         ops = {_OPERATORS[recipe.summed][sign] for sign in sorted(signs)[:-1]}
         if 1 not in signs or not ops <= self.grammar.ops.keys() or self.grammar.sign(recipe.tree) is None:
             return False
+        if self.grammar.bars(recipe.tree):
+            return False
         numbers = [self.numbers[name] for name, _ in recipe.parts]
         if not recipe.summed:
             plain = not any(number.offset or number.clause.origin for number in numbers)

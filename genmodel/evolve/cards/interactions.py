@@ -12,6 +12,7 @@ from genmodel.evolve.cards.quadratic import PointLoss
 from genmodel.evolve.cards.teacher import Teacher, centred
 from genmodel.evolve.cards.variables import CategoryVariable, NumberVariable, Variable
 from genmodel.evolve.fit.weights import standardize
+from genmodel.evolve.space.admissible import is_test
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.formula import Node
 from genmodel.formula.lines import values_at
@@ -72,8 +73,8 @@ class Interactions:
         inverse = np.linalg.inv(margins + 1e-7 * mass.sum() * np.eye(len(margins)))
         own = inverse @ np.append(pull.sum(axis=1), pull.sum(axis=0))
         pull = pull - mass * (own[: shape[0], None] + own[shape[0] :])
-        a = self.factors.get(first) or _tests(first, mass, pull)
-        b = self.factors.get(second) or _tests(second, mass.T, pull.T)
+        a = self._allowed(self.factors.get(first) or _tests(first, mass, pull, self.grammar))
+        b = self._allowed(self.factors.get(second) or _tests(second, mass.T, pull.T, self.grammar))
         if not (a.trees and b.trees):
             return None
 
@@ -93,8 +94,12 @@ class Interactions:
         for _ in range(2):
             i, j, _ = best_of(every_a, np.array([j]))
             i, j, gain = best_of(np.array([i]), every_b)
-        if isinstance(first, CategoryVariable) and isinstance(second, NumberVariable):
-            slopes = _slopes(first, mass, pull, b.tables[j])
+        if (
+            isinstance(first, CategoryVariable)
+            and isinstance(second, NumberVariable)
+            and first.name not in self.grammar.orders
+        ):
+            slopes = _slopes(Groups(first, self.grammar), mass, pull, b.tables[j])
             if len(slopes) > 1:
                 return Interaction(tuple(call("*", test, b.trees[j]) for test in slopes), (*slopes, b.trees[j]))
         return Interaction((call("*", a.trees[i], b.trees[j]),), (a.trees[i], b.trees[j])) if gain else None
@@ -142,6 +147,11 @@ class Interactions:
             [*trees, *variable.flags], tables, np.array([*map(costs.get, trees), *[0] * len(variable.flags)])
         )
 
+    def _allowed(self, factors: _Factors) -> _Factors:
+        grammar = self.grammar
+        kept = [i for i, t in enumerate(factors.trees) if not grammar.bars(t) and (is_test(t) or not grammar.steps)]
+        return _Factors([factors.trees[i] for i in kept], factors.tables[kept], factors.costs[kept])
+
     def _allows(self, tree: Node) -> bool:
         return {">" if node.op == "<=" else node.op for node in walk(tree) if node.args} - {
             "+",
@@ -159,10 +169,14 @@ def _coarse(variable: Variable) -> np.ndarray:
     return np.eye(len(variable.counts))[common[1:] if len(common) == 2 else common]
 
 
-def _tests(variable: Variable, mass: np.ndarray, pull: np.ndarray) -> _Factors:
+def _tests(variable: Variable, mass: np.ndarray, pull: np.ndarray, grammar: Grammar) -> _Factors:
     """Groups of levels that lean the same way in a table against another column."""
     assert isinstance(variable, CategoryVariable)
     count, totals = len(variable.levels), mass.sum(axis=1) + 1e-9 * mass.sum()
+    if ordered := grammar.orders.get(variable.name):
+        cuts = ordered.cuts()
+        tables = np.array([np.isin(np.arange(count + 2), list(ordered.places(cut))) for cut in cuts], float)
+        return _Factors(cuts, tables.reshape(-1, count + 2), np.ones(len(cuts)))
     leanings = np.linalg.svd(pull / np.sqrt(np.outer(totals, mass.sum(axis=0) + 1e-9 * mass.sum())))[0][:, 0]
     order = np.argsort((leanings / np.sqrt(totals))[:count], kind="stable").tolist()
     groups = {(i,) for i in order[:3] + order[-3:] + list(range(min(count, _SCREENED_LEVELS)))}
@@ -173,10 +187,10 @@ def _tests(variable: Variable, mass: np.ndarray, pull: np.ndarray) -> _Factors:
     return _Factors(list(tests), tables, np.array([len(group) - 1.0 for group in tests.values()]))
 
 
-def _slopes(variable: CategoryVariable, mass: np.ndarray, pull: np.ndarray, factor: np.ndarray) -> tuple[Node, ...]:
+def _slopes(groups: Groups, mass: np.ndarray, pull: np.ndarray, factor: np.ndarray) -> tuple[Node, ...]:
     """The groups of levels that each call for their own slope in a factor."""
     spread = mass @ factor**2 - (mass @ factor) ** 2 / (mass.sum(axis=1) + 1e-300)
     spread = np.maximum(spread, 0) + 1e-9 * (mass @ factor**2).sum()
     loss = PointLoss(np.diag(spread) - np.outer(spread, spread) / spread.sum(), pull @ factor, spread)
-    line = Groups(variable).best(loss, _GROUP_NATS + 0.03 * (loss.pull**2 / spread).sum())
+    line = groups.best(loss, _GROUP_NATS + 0.03 * (loss.pull**2 / spread).sum())
     return line.terms

@@ -52,6 +52,15 @@ class PointLoss(NamedTuple):
     mass: np.ndarray  # at each point
     whole: float = math.inf  # the weighted sum of squares of the whole score
 
+    def beside(self, tables: np.ndarray) -> tuple[PointLoss, float]:
+        """The loss that is left once these functions are in the line, and the nats that they save."""
+        tables = tables - (tables @ self.mass / self.mass.sum())[:, None]
+        cross = self.gram @ tables.T
+        inner = tables @ cross + np.diag(1e-9 * tables**2 @ self.mass + 1e-300)
+        lean, weights = np.linalg.solve(inner, cross.T), np.linalg.solve(inner, tables @ self.pull)
+        rest = self._replace(gram=self.gram - cross @ lean, pull=self.pull - cross @ weights)
+        return rest, float(weights @ tables @ self.pull) / 2
+
     def of(self, tables: np.ndarray) -> Quadratic:
         """In the weights of these functions."""
         tables = tables - (tables @ self.mass / self.mass.sum())[:, None]

@@ -1,7 +1,7 @@
 """A number's line: one smooth shape, or a straight line with up to three bends or steps; and its flags."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from genmodel.evolve.space.grammar import Grammar
 from genmodel.formula import Node
 from genmodel.formula.digits import shortest
 from genmodel.formula.intervals import bounds
-from genmodel.formula.lines import MOST_BENDS, values_at
+from genmodel.formula.lines import MOST_BENDS, MOST_STEPS, values_at
 from genmodel.formula.simplify import shift_of, shifted
 from genmodel.formula.tree import call, column, walk
 
@@ -35,7 +35,8 @@ class Shapes:
     """The terms that one variable's line is chosen from. The first is the straight line."""
 
     def __init__(self, variable: NumberVariable, grammar: Grammar) -> None:
-        self.most = 2 if variable.is_derived else MOST_BENDS + 1  # terms in a curve
+        self.most = MOST_STEPS if grammar.steps else 2 if variable.is_derived else MOST_BENDS + 1  # terms in a curve
+        self.most_bends = MOST_STEPS if grammar.steps else MOST_BENDS
         self.variable, self.grammar, x = variable, grammar, variable.tree
         data = grammar.data
         whole = data.spelled_out(x)
@@ -46,17 +47,20 @@ class Shapes:
         least = max(data.least, _LEAST_SHARE * len(variable.bins))
         self.knots = variable.edges[(below >= least) & (variable.counts[: variable.ordinary].sum() - below >= least)]
         # In a wild tail, the slope would be the small difference of a straight line's weight and the hinges'.
-        self.hinges = "max" in grammar.ops and not variable.has_wild_tail
+        self.hinges = "max" in grammar.ops and not variable.has_wild_tail and not grammar.bars(call("max", x, 0))
         kinds = [[Shape(x, 1)], self._smooth(), self._bends(), self._flags()]
-        self.is_trend = x == column(data.trend or "")
+        if grammar.steps:  # the straight line keeps its place, at a cost that nothing can pay
+            steps = [Shape(call(">", x, knot), 1) for knot in self.knots.tolist()]
+            kinds = [[Shape(x, math.inf)], [], steps, [Shape(flag, 0.8) for flag in variable.flags]]
+        self.is_trend = x == column(data.trend or "") and not grammar.steps
         allowed = [[shape for shape in kind if shape.tree is x or self._allows(shape)] for kind in kinds]
         self.shapes = [shape for kind in allowed for shape in kind]
         self.tables = np.array([self._table(shape.tree) for shape in self.shapes])
         self.costs = np.array([shape.cost for shape in self.shapes])
         self.signs = self.sign * np.array([shape.rising for shape in self.shapes])
-        self.signs[len(self.shapes) - len(variable.flags) :] = 0
         ends = np.cumsum([len(kind) for kind in allowed])
         _, self.smooth, self.bends, self.flags = np.split(np.arange(len(self.shapes)), ends[:-1])
+        self.signs[self.flags] = 0
         # Two bends close together would only make a spike, or a ramp where a step will do.
         places = np.searchsorted(variable.edges, [_knot(self.shapes[j].tree, x) for j in self.bends])
         self._close = np.zeros((len(self.shapes), len(self.bends)), bool)
@@ -65,7 +69,9 @@ class Shapes:
     def _allows(self, shape: Shape) -> bool:
         ops = {">" if node.op == "=" else node.op for node in walk(shape.tree) if node.args} - {"-", "+"}
         own = {node.op for node in walk(self.variable.tree)}
-        return not self.is_trend and ops - own <= self.grammar.ops.keys() and bool(shape.rising or not self.sign)
+        if self.is_trend or self.grammar.bars(shape.tree):
+            return False
+        return ops - own <= self.grammar.ops.keys() and bool(shape.rising or not self.sign)
 
     def _smooth(self) -> Iterator[Shape]:
         x, variable, low = self.variable.tree, self.variable, self.low
@@ -116,6 +122,10 @@ class Shapes:
 
     def best(self, loss: PointLoss, penalty: float) -> Line:
         """The line whose gain most exceeds `penalty` times its cost."""
+        return max(self.lines(loss, penalty), key=lambda line: line.gain - penalty * line.cost)
+
+    def lines(self, loss: PointLoss, penalty: float, beside: Sequence[Node] = ()) -> list[Line]:
+        """The best line of each kind. None repeats a term that it will stand `beside`."""
         quadratic, flags = loss.of(self.tables), self.flags.tolist()
         flags = [j for i, j in enumerate(flags) if quadratic.additions(flags[:i])[0][j] > 0]
         merit = self._merits(quadratic, penalty)
@@ -123,9 +133,9 @@ class Shapes:
         curves = [[], [0], [int(single[merit(flags)[single].argmax()])]]
         curves += self._piecewise(quadratic, merit, flags, penalty)
         lines = [self._line(quadratic, curve, flags, penalty, loss.whole) for curve in curves]
-        if wave := self._wave(loss, flags, penalty):
+        if not self.grammar.steps and (wave := self._wave(loss, flags, penalty)):
             lines.append(wave)
-        return max(lines, key=lambda line: line.gain - penalty * line.cost)
+        return [line for line in lines if not any(term in beside or self.grammar.bars(term) for term in line.terms)]
 
     def _merits(self, quadratic: Quadratic, penalty: float) -> Callable[[list[int]], np.ndarray]:
         def merits(chosen: list[int]) -> np.ndarray:
@@ -141,7 +151,7 @@ class Shapes:
         chosen: list[int] = []
 
         def best_beside(others: list[int]) -> tuple[int, float]:
-            offered = self.bends[~self._close[others].any(axis=0) & (sum(map(bool, others)) < MOST_BENDS)]
+            offered = self.bends[~self._close[others].any(axis=0) & (sum(map(bool, others)) < self.most_bends)]
             offered = np.append(0, offered)
             merits = merit(flags + others)[offered]
             return int(offered[merits.argmax()]), float(merits.max())

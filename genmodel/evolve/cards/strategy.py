@@ -58,7 +58,7 @@ class CardSearch:
         self.additive = self._card = self.fitter.card()
         self.compound = compound and len(self.fitter.variables) > 1 + bool(grammar.data.trend)
         self.work, self.converged = 0.0, False
-        self._taken = 0
+        self._taken = len(self.fitter.given_compounds)
 
     @cached_property
     def compounds(self) -> Compounds:
@@ -72,7 +72,7 @@ class CardSearch:
         return _GENERATIONS / min(self.options.effort, 1)
 
     def advance(self, done: float) -> bool:
-        full = not self.compound or len(self.compounds.taken) == MOST_COMPOUNDS
+        full = not self.compound or len(self.compounds.taken) >= MOST_COMPOUNDS
         idle = self.compound and self.compounds.idle >= _PATIENCE * max(self.options.effort, 1)
         self.converged = bool(self.work) and (full or idle) and not self.options.evolution.generations
         return False
@@ -116,6 +116,11 @@ class CardSearch:
 
     def best(self) -> Formula:
         return self.card.formula
+
+    def by_style(self) -> dict[str, Formula]:
+        """There is no additive card if the user gave a term on several columns."""
+        additive = {} if self.fitter.given_compounds else {"additive": self.additive.formula}
+        return additive | {"plain": self.best()}
 
     def results(self, clock: Clock, additive: bool = False) -> tuple[Formula, list[Formula]]:
         fit, formula, likelihood = self.additive if additive else self.card

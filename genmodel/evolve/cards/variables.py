@@ -47,12 +47,14 @@ class Variable:
 
 
 class CategoryVariable(Variable):
-    """The points are the common levels, then the blanks, then all the rare levels."""
+    """The points are the common levels, then the blanks, then all the rare levels. Ordered ones are in order."""
 
     def __init__(self, sample: Sample, name: str) -> None:
         category, self.name, self.tree = sample.data.categories[name], name, column(name)
         common = np.argsort(-category.counts, kind="stable")[:_MOST_LEVELS]
         common = common[category.counts[common] >= sample.data.least]
+        if category.order is not None:  # a rare level still has its neighbours
+            common = category.order
         self.levels = [category.levels[code] for code in common]
         self.blank = missing(name) if missing(name) in sample.data.leaves else None
         places = np.full(len(category.levels) + 1, len(common) + 1)

@@ -66,7 +66,9 @@ class _Rows:
         }
         self.formula, self.total = _undated(formula), sums.split(formula.tree)
         self.scores = self.formula.evaluate(self.cells)
-        self.family = glm.LOGISTIC if data.binary else glm.POISSON if self.total.exponential else glm.NORMAL
+        self.family = (
+            glm.LOGISTIC if data.binary else (data.family or glm.POISSON) if self.total.exponential else glm.NORMAL
+        )
         self.unit = 1.0 if data.binary else float(np.abs(self.target).max()) or 1.0
         misses, gaps = self.target - self.scores, self.target - np.average(self.target, weights=self.weights)
         squares = [self.weights @ (values / self.unit) ** 2 for values in (misses, gaps)]

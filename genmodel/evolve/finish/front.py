@@ -42,7 +42,7 @@ def smaller_versions(
         for terms in _candidates(best, passed, grammar):
             if not clock.overdue():
                 versions.append(finished(refitted(best, few, grammar, terms), grammar, final.sample))
-    return versions
+    return [version for version in versions if grammar.obeys(version.tree)]
 
 
 def _candidates(best: Fit, passed: Mapping[tuple[Node, ...], float], grammar: Grammar) -> list[tuple[Node, ...]]:
@@ -51,7 +51,9 @@ def _candidates(best: Fit, passed: Mapping[tuple[Node, ...], float], grammar: Gr
     def size(terms: tuple[Node, ...]) -> int:
         return 1 + best.likelihood.exponential + sum(map(grammar.term_size, terms))
 
-    losses = dict(stepwise.pruned(best, [grammar.term_size(term) for term in best.terms])) | dict(passed)
+    losses = dict(stepwise.pruned(best, [grammar.term_size(term) for term in best.terms], grammar.locked)) | dict(
+        passed
+    )
     caps = np.linspace(math.sqrt(7), math.sqrt(size(best.terms)), _VERSIONS + 1)[:-1] ** 2 + 0.5
     sizes = {terms: size(terms) for terms in losses if terms}
     within = [[terms for terms in sizes if sizes[terms] <= cap] for cap in caps]
@@ -71,6 +73,8 @@ def ranked(best: Formula, versions: list[Formula], options: Options, data: Data)
     sample = Sample(data, _MEASURED_ROWS, balanced=False)
     rows = data.frame.iloc[sample.rows]
     scores = np.array([formula.evaluate(rows) for formula in formulas])
+    if data.offsets is not None:
+        scores += data.offsets[sample.rows]
 
     def measured(by: Options) -> np.ndarray:
         return np.nan_to_num(objectives.judge(by, sample)(scores.copy()), nan=-np.inf)

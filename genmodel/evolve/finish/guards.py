@@ -16,9 +16,9 @@ from genmodel.formula.shapes import ANYTHING
 _SLACK = 0.25  # a term that can pass its training range by no more than this share of it needs no cap
 
 
-def guards(sample: Sample, tree: Node) -> dict[Node, Clause]:
-    """The clauses that keep a tree finite, and within its training range, on any row."""
-    whole = sample.data.spelled_out(tree)
+def guards(sample: Sample, tree: Node, written: Node | None = None) -> dict[Node, Clause]:
+    """The clauses that keep a tree finite, and within its training range, on any row; it may be `written` otherwise."""
+    whole = written or sample.data.spelled_out(tree)
     clauses = sample.data.clauses(whole)
     return clauses | (cap(whole, sample(tree), clauses) if whole.args else {})
 

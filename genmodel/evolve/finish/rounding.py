@@ -1,26 +1,33 @@
 """From the search's trees to the formula that is printed: float64 weights, short constants, fills and caps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
+from genmodel.evolve.finish import blanks
+from genmodel.evolve.finish.blanks import Weighted
 from genmodel.evolve.finish.guards import cap, extended, guards
 from genmodel.evolve.finish.wording import short_thresholds, to_digits
 from genmodel.evolve.fit import constants
 from genmodel.evolve.fit.likelihood import Likelihood
 from genmodel.evolve.fit.weights import Fit
+from genmodel.evolve.space.estimable import varies
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node, sums
 from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import simplify, tidied
-from genmodel.formula.tree import constant
+from genmodel.formula.tree import MISSING, constant
 
 
 def refitted(fit: Fit, final: Likelihood, grammar: Grammar, terms: Sequence[Node] | None = None) -> Fit:
-    """A fit's terms on other rows, less any that those rows leave undefined, collinear or the wrong way round."""
-    terms = [term for term in (fit.terms if terms is None else terms) if _varies(final.sample(term))]
+    """A fit's terms on other rows, less any that those rows leave undefined, collinear or the wrong way round.
+
+    The locked terms are among them, and are the last to go.
+    """
+    terms = fit.terms if terms is None else terms
+    terms = [term for term in (*(t for t in grammar.locked if t not in terms), *terms) if varies(final.sample(term))]
     eta = fit.eta.astype(float) if len(fit.eta) == final.sample.count else None
     while True:
         try:
@@ -28,43 +35,71 @@ def refitted(fit: Fit, final: Likelihood, grammar: Grammar, terms: Sequence[Node
         except np.linalg.LinAlgError:
             if not terms:
                 raise
-            terms.pop()
+            terms.remove(([term for term in terms if term not in grammar.locked] or terms)[-1])
             continue
-        kept = [term for term, weight in zip(terms, new.weights) if grammar.is_monotone([term], [weight])]
-        if len(kept) == len(terms):
+        if not (wrong := [t for t, weight in zip(terms, new.weights) if not grammar.is_monotone([t], [weight])]):
             return new
-        terms = kept
-
-
-def _varies(values: np.ndarray) -> bool:
-    return bool(2e-6 * abs(values.mean()) < values.std() < np.inf)
+        free, columns = [t for t in terms if t not in grammar.locked], grammar.facts(wrong[0]).columns
+        rivals = [term for term in free if not columns.isdisjoint(grammar.facts(term).columns)]
+        gone = [term for term in wrong if term in free] or rivals[-1:] or wrong
+        terms = [term for term in terms if term not in gone]
 
 
 def finished(fit: Fit, grammar: Grammar, extent: Sample | None = None) -> Formula:
     """Round the terms' constants, refit, round the weights, and hold each part to what it is on `extent`'s rows."""
-    extent = extent or fit.likelihood.sample
-    likelihood, data = fit.likelihood, grammar.data
-    allowance = 2 * fit.dispersion * (0.005 + 2e-6 * likelihood.sample.count)  # what one rounding may cost
+    return assembled(*rounded(fit, grammar), fit.likelihood, grammar, extent)
+
+
+def rounded(fit: Fit, grammar: Grammar) -> tuple[float, Weighted]:
+    """The intercept, and the weighted terms in reading order. The user's own terms keep their constants."""
+    allowance = 2 * fit.dispersion * (0.005 + 2e-6 * fit.likelihood.sample.count)  # what one rounding may cost
     fit = _with_short_constants(fit, grammar, allowance)
-    intercept, weights = _short_weights(fit, allowance)
-    terms = [(weights[j], fit.terms[j]) for j in _reading_order(fit, grammar) if weights[j]]
-    clauses: dict[Node, Clause] = {}
-    score = np.full(extent.count, intercept)
-    for weight, term in terms:
-        score += weight * extent(term)
-        clauses |= guards(extent, term)
+    if grammar.neutral_blanks:
+        fit = refitted(fit, blanks.imputing(fit.likelihood), grammar, [t for t in fit.terms if t.op != MISSING])
+    intercept, weights = _short_weights(fit, allowance, grammar.given)
+    return intercept, [(weights[j], fit.terms[j]) for j in _reading_order(fit, grammar) if weights[j]]
+
+
+def assembled(
+    intercept: float, terms: Weighted, likelihood: Likelihood, grammar: Grammar, extent: Sample | None = None
+) -> Formula:
+    """The formula, with its clauses."""
+    extent, data = extent or likelihood.sample, grammar.data
     if likelihood.exponential and not terms:
         mean = math.exp(intercept)
         return Formula(constant(shortest(mean, 0.999 * mean, 1.001 * mean)))
+    terms = _with_disjoint_groups(terms, grammar)
+    scored = blanks.Imputed(extent) if grammar.neutral_blanks else extent
+    clauses: dict[Node, Clause] = {}
+    score = np.full(extent.count, intercept)
+    for weight, term in terms:
+        score += weight * scored(term)
+        clauses |= guards(extent, term, grammar.written(term))
+    if grammar.neutral_blanks:
+        terms, fills = blanks.neutral(terms, extent)
+        clauses |= fills
     if data.shift:
-        intercept = round(intercept + _to_true_rate(score, extent), 3)
+        offsets = 0.0 if data.offsets is None else data.offsets[extent.rows]
+        intercept = round(intercept + _to_true_rate(score + offsets, extent), 3)
     total = sums.Sum(
-        intercept, tuple((weight, data.spelled_out(term)) for weight, term in terms), likelihood.exponential
+        intercept, tuple((weight, grammar.written(term)) for weight, term in terms), likelihood.exponential
     )
     tree = sums.join(total, clauses)
-    if terms and not data.binary and tree not in clauses:
+    if terms and not data.binary and tree not in clauses and not grammar.steps:  # a look-up table needs no cap
         clauses |= cap(tree, np.exp(score) if likelihood.exponential else score, clauses)
     return extended(Formula(tree, clauses), data)
+
+
+def _with_disjoint_groups(terms: Weighted, grammar: Grammar) -> Weighted:
+    """An ordered category's cuts, as groups of neighbouring levels, unless a lock holds one as it is written."""
+    for name, order in grammar.orders.items():
+        own = [entry for entry in terms if order.owns(entry[1])]
+        if not own or (name not in grammar.trends and any(map(order.owns, grammar.locked))):
+            continue
+        groups, place = order.as_groups(own), terms.index(own[0])
+        if sum(grammar.term_size(test) for _, test in groups) <= sum(grammar.term_size(test) for _, test in own):
+            terms = [*terms[:place], *groups, *(entry for entry in terms[place:] if entry not in own)]
+    return terms
 
 
 def _to_true_rate(score: np.ndarray, sample: Sample) -> float:
@@ -91,6 +126,7 @@ def _with_short_constants(fit: Fit, grammar: Grammar, allowance: float) -> Fit:
         spans = iter((share * leeways).tolist())
         terms = [_rounded(term, spans, 0.2 * share) for term in fit.terms]
         terms = [_worded(short_thresholds(sample, term, share == 1)) for term in terms]
+        terms = [old if old in grammar.given else new for old, new in zip(fit.terms, terms)]
         try:
             short = Fit(fit.likelihood, terms, fit.shrinkage, fit.eta)
         except np.linalg.LinAlgError:
@@ -114,7 +150,7 @@ def _rounded(term: Node, leeways: Iterator[float], most: float) -> Node:
     return simplify(constants.replaced(term, short))
 
 
-def _short_weights(fit: Fit, allowance: float) -> tuple[float, list[float]]:
+def _short_weights(fit: Fit, allowance: float, kept: Container[Node]) -> tuple[float, list[float]]:
     """Round one weight after another, each time letting those that are still free make up for it."""
     change = np.diag(np.append(1, 1 / fit.scale))
     change[0, 1:] = -fit.mean / fit.scale
@@ -122,7 +158,10 @@ def _short_weights(fit: Fit, allowance: float) -> tuple[float, list[float]]:
     values = unit * (change @ fit.beta)
     values[0] += origin
     spread = change @ fit.inverse @ change.T  # the unit is applied last: its square may overflow
+    exact = values.copy()
     for j in reversed(range(len(values))):
+        if j and fit.terms[j - 1] in kept and values[j] * exact[j] <= 0:
+            values[j] = 0.1 * exact[j]  # as near to 0 as making up for others may take a term that has to stay
         leeway = unit * math.sqrt(allowance * max(spread[j, j], 0))
         leeway = min(leeway, 0.03 * abs(values[j])) if j else leeway
         short = shortest(values[j], values[j] - leeway, values[j] + leeway)

@@ -38,6 +38,7 @@ def is_allowed(tree: Node, grammar: Grammar, options: Options) -> bool:
         tree.size <= options.node_cap
         and 0 < len(sums.split(tree).terms) <= (options.max_terms or options.node_cap)
         and all(node.op in primitives for node in steps(tree) if node.args)
+        and grammar.obeys(tree)
         and (not grammar.trends or grammar.sign(grammar.data.adopted(tree)) in (0, 1))
     )
 

@@ -37,7 +37,7 @@ def graft(tree: Node, path: Path, branch: Node) -> Node:
 class Variation:
     def __init__(self, grammar: Grammar, sample: Sample, rng: Random) -> None:
         self.grammar, self.sample, self.rng = grammar, sample, rng
-        self.leaves = grammar.data.leaves
+        self.leaves = [*grammar.data.leaves, *(cut for cut in grammar.cuts if cut not in grammar.data.leaves)]
         self.stock: Sequence[Node] = ()  # proven trees, whose branches are worth using again
         self._ops = [op for op in grammar.ops for _ in range(_ODDS.get(op, 1))]
 

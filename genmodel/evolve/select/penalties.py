@@ -42,7 +42,12 @@ class Pricing:
         return list(dict.fromkeys(part for some in parts for part in some))
 
     def _is_mixed(self, term: Node) -> bool:
-        return self._splits and term.op in ("+", "-") and not self.grammar.are_alike(addends(term))
+        return (
+            self._splits
+            and term.op in ("+", "-")
+            and term not in self.grammar.locked
+            and not self.grammar.are_alike(addends(term))
+        )
 
     def nodes(self, terms: Iterable[Node]) -> int:
         return self._frame + sum(map(self.grammar.term_size, terms))
@@ -55,6 +60,8 @@ class Pricing:
     def parts(self, term: Node) -> tuple[float, float, int]:
         """A term's price, what a unit of penalty adds to it, and its nodes."""
         price, reads, size, _ = self.grammar.facts(term)
+        if term in self.grammar.locked:
+            return self.term, size + _TERM_NODES, size + _TERM_NODES
         if not reads or size > self._largest:
             return math.inf, 1, size
         if self._is_mixed(term):

@@ -1,6 +1,6 @@
 """Which of the fittest trees to take into the formula, and which terms to let go: decided on their Gram matrix."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ class Plan:
     """A greedy run of additions, swaps and drops: its `steps`, and the trees `rejected` on the true loss.
 
     `costs` and `signs` are for the intercept, the terms and the trees. A cost is a price, what a unit of penalty adds
-    to that, and nodes.
+    to that, and nodes. A term whose price is minus infinity is never dropped.
     """
 
     def __init__(self, fit: Fit, trees: Sequence[Node], costs: np.ndarray, signs: np.ndarray, aim: Aim) -> None:
@@ -109,7 +109,7 @@ class Plan:
         gain, pair = self._gains(may_take)
         price, penalized, grown = (changes(pair, own[active], np.append(own[waiting], 0)) for own in self.costs)
         nodes = self.costs[2, active].sum()
-        worth = np.where(grown > max(aim.most_nodes - nodes, 0), -np.inf, gain - price - _MARGIN)
+        worth = np.where((grown > max(aim.most_nodes - nodes, 0)) | (price == np.inf), -np.inf, gain - price - _MARGIN)
         if not (merit := worth - penalty * penalized).max() > 0:
             if self.rising != (nodes <= aim.nodes):
                 return None
@@ -132,12 +132,12 @@ class Plan:
         return self.fit.likelihood.losses(weights @ self.rows)
 
 
-def pruned(fit: Fit, nodes: Sequence[int]) -> Iterator[tuple[tuple[Node, ...], float]]:
+def pruned(fit: Fit, nodes: Sequence[int], kept: Container[Node] = ()) -> Iterator[tuple[tuple[Node, ...], float]]:
     """Ever fewer of the terms, dropping the one that earns least per node, each with an estimate of its loss."""
     inverse, beta, loss, terms, sizes = fit.inverse, fit.beta, fit.loss, list(fit.terms), list(nodes)
-    while len(terms) > 1:
+    while len(terms) > 1 and not all(staying := [term in kept for term in terms]):
         earned = (beta**2 / inverse.diagonal() / 2)[1:]
-        j = int((earned / sizes).argmin())
+        j = int(np.where(staying, np.inf, earned / sizes).argmin())
         del terms[j], sizes[j]
         beta, inverse = eliminated(beta, inverse, j + 1)
         loss += float(earned[j])

@@ -33,7 +33,7 @@ _BENDS = (0.03, 0.3)  # a bend's variance, as a share of a straight effect's
 
 def _sure_terms(fit: Fit, pricing: Pricing) -> Fit:
     """Less the terms that do not earn their price several times over: the search's luckiest finds earn it once."""
-    sure: set[Node] = set()
+    sure = set(pricing.grammar.locked)
     while doubted := [j for j, term in enumerate(fit.terms) if term not in sure]:
         needed = _needed(fit, pricing)
         j = doubted[int((_wald(fit) / needed)[doubted].argmin())]

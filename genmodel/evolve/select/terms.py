@@ -21,6 +21,7 @@ from genmodel.evolve.select.size_control import SizeControl
 from genmodel.evolve.space.admissible import Admissibility
 from genmodel.evolve.space.genes import Individual
 from genmodel.evolve.space.normal import plain
+from genmodel.evolve.space.steering import identity
 from genmodel.formula import Node
 
 POPULATION = 32
@@ -61,7 +62,14 @@ class TermFitness:
         self._immigrants: list[Node] = []
         self._refused: dict[Node, None] = {}
         self._damping, self._rough = 0.01, False
+        self.locked: tuple[Node, ...] = ()  # those that these rows can give a weight; the final fit has them all
+        for term in self.grammar.locked:
+            if fit := self._fitted([*self.locked, term]):
+                self.fit, self.best, self.locked = fit, fit, fit.terms
         self._record(self.fit)
+        if self.grammar.locked:
+            identities = set(map(identity, self.grammar.locked))
+            terms = [*self.locked, *(term for term in terms if identity(term) not in identities)]
         if terms and (fit := self._fitted(self.pricing.split(terms)) or self._fitted(terms)):
             self._take(fit)
 
@@ -76,6 +84,7 @@ class TermFitness:
             return seeds + self.pruner(self.fit, len(self.fit.terms))
         return (
             seeds
+            + self.grammar.cuts
             + self.pruner(self.fit, 1)
             + self.seeder(self.fit, self.pricing.term / (self.control.node_penalty + 1))
         )
@@ -131,9 +140,10 @@ class TermFitness:
         if not costs:
             return {}
         saved, weight, pair = gains(fit.inverse, fit.beta, fit.products(list(costs)))
-        held = np.array([0, *map(self._cost, fit.terms)])
+        held = np.array([0, *(-np.inf if term in self.locked else self._cost(term) for term in fit.terms)])
         change = stepwise.changes(pair, held, np.array(list(costs.values())))
         merit = (saved / (2 * fit.dispersion) - change) / (np.abs(change) + 3 * (self.control.node_penalty + 1))
+        merit[change == np.inf] = -np.inf
         if grammar.trends:
             merit[weight * np.array([[grammar.sign(tree)] for tree in costs]) < 0] = -np.inf
         if len(fit.terms) >= self.max_terms:
@@ -146,6 +156,7 @@ class TermFitness:
         every, pricing = [*self.fit.terms, *trees], self.pricing
         costs = np.array([(0, 0, pricing.nodes([])), *map(pricing.parts, every)], float)
         costs[:, 0] += pricing.weight
+        costs[[False, *(term in self.locked for term in every)], 0] = -np.inf
         signs = np.array([0, *(self.grammar.sign(tree) or 0 for tree in every)])
         aim, steps = self.control.aim(self.nodes, self.least_penalty(), self.variation.rng), []
         with suppress(np.linalg.LinAlgError):
@@ -174,7 +185,8 @@ class TermFitness:
         self._rough = False
         for terms in constants.polished(self.fit, self._damping, 0.5 + 0.3 * self.control.node_penalty):
             terms = [
-                new if new is old or self.admissible.allows(new) else old for new, old in zip(terms, self.fit.terms)
+                new if new is old or (old not in self.locked and self.admissible.allows(new)) else old
+                for new, old in zip(terms, self.fit.terms)
             ]
             if (fit := self._fitted(terms)) and fit.loss < self.fit.loss:
                 self._take(fit)
@@ -183,6 +195,8 @@ class TermFitness:
             self._damping = min(self._damping * 5, 1.0)
 
     def _fitted(self, terms: Sequence[Node]) -> Fit | None:
+        if not all(term in terms for term in self.locked):
+            return None
         try:
             fit = Fit(self.likelihood, terms, self.shrinkage, self.fit.eta)
         except np.linalg.LinAlgError:
@@ -232,10 +246,12 @@ class TermFitness:
 
     def _shake(self) -> None:
         """Go back to the best formula, less some of its terms: first those that share a column."""
-        rng, kept, self._refused = self.variation.rng, list(self.best.terms), {}
+        rng, kept, self._refused = self.variation.rng, [t for t in self.best.terms if t not in self.locked], {}
+        before = self.pricing.nodes(kept)
         name = rng.choice(sorted(self.grammar.facts(rng.choice(kept)).columns)) if kept else None
-        while kept and self.pricing.nodes(kept) > (1 - _SHAKEN) * self.pricing.nodes(self.best.terms):
+        while kept and self.pricing.nodes(kept) > (1 - _SHAKEN) * before:
             kept.remove(rng.choice([term for term in kept if name in self.grammar.facts(term).columns] or kept))
+        kept = [*self.locked, *kept]
         self.control.bar(self.best.terms, kept)
         self.fit = self._fitted(kept) or self.best
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial, reduce
 from operator import itemgetter
 
 import numpy as np
@@ -23,7 +24,7 @@ from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Formula, Node
 from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import build, shift_of
-from genmodel.formula.tree import CONSTANT, constant
+from genmodel.formula.tree import CONSTANT, call, constant, walk
 
 _SEARCH_ROWS = 8_000  # at the default effort
 _FINAL_ROWS = 200_000
@@ -47,8 +48,11 @@ class SingleTreeSearch:
         # What a node must add to the objective. A user's own has no known scale, so there size only breaks ties.
         self.node_penalty = min(0.002, 0.04 / math.sqrt(self.sample.count * data.evidence))
         self.node_penalty *= 0 if isinstance(options.objective, Objective) else 3 if options.objective == "lift" else 1
+        if locked := self.grammar.locked:  # every tree must hold them, so all descend from one that does
+            lacking = [term for term in locked if not start or term not in walk(start)]
+            self.start = reduce(partial(call, "+"), [start, *lacking] if start else lacking)
         self.front: dict[int, tuple[float, Node]] = {}
-        self.leader: tuple[float, int, Node] = (-math.inf, 0, constant(0))
+        self.leader: tuple[float, int, Node] = (-math.inf, 0, self.start if locked and self.start else constant(0))
         self._scores: dict[Node, tuple[float, int] | None] = {}
         self._bar = -math.inf  # the fitness of the last survivor
         self._judge = objectives.untied(options, self.sample)
@@ -71,6 +75,8 @@ class SingleTreeSearch:
     def first(self, count: int) -> list[Node]:
         variation = self.variation
         trees = [*([self.start] if self.start else []), *variation.leaves[: count // 2]]
+        if self.start and self.grammar.locked:
+            trees = [self.start, *(call(op, self.start, leaf) for leaf in trees[1 : count // 4] for op in "+-")]
         while len(trees) < count:
             trees.append(variation.grown(variation.pick(trees) if variation.rng.random() < 0.5 else variation.piece()))
         return trees
@@ -97,7 +103,7 @@ class SingleTreeSearch:
 
     def _score(self, trees: list[Node]) -> None:
         self._scores |= dict.fromkeys(trees)
-        trees = [tree for tree in trees if tree.size <= self.largest]
+        trees = [tree for tree in trees if tree.size <= self.largest and self._keeps_locks(tree)]
         rows = self.sample.count
         self.sample.work += sum(
             20 + tree.size * (1.5 + rows / 8000) + rows / (800 if self.scaled else 45) for tree in trees
@@ -116,6 +122,9 @@ class SingleTreeSearch:
         for tree, value in hopeful:  # apart from the arithmetic, which would push the grammar's tables out of the cache
             if self.grammar.allows(tree):
                 self._note(tree, value)
+
+    def _keeps_locks(self, tree: Node) -> bool:
+        return all(term in walk(tree) for term in self.grammar.locked)
 
     def _note(self, tree: Node, value: float) -> None:
         turned = self.odd and value < 0
@@ -161,13 +170,21 @@ class SingleTreeSearch:
                 trees.append(tree)
         measured = [self._finished(final, self.leader[2])]
         measured += [self._finished(final, tree) for tree in trees[:: len(trees) // 8 + 1] if not clock.overdue()]
+        least = -math.inf
+        if self.start and (started := self._started(final, self.start)):
+            least = started[0]
+            measured.append(started)
         front: list[tuple[float, Formula]] = []
         for value, formula in sorted(measured, key=lambda entry: (entry[1].size, -entry[0])):
             if not front or value > front[-1][0]:
                 front.append((value, formula))
-        return max(front, key=lambda entry: entry[0] - self.node_penalty * entry[1].size)[1], [
-            formula for _, formula in front
-        ]
+        chosen = max(front, key=lambda entry: (entry[0] >= least, entry[0] - self.node_penalty * entry[1].size))
+        return chosen[1], [formula for _, formula in front]
+
+    def _started(self, final: Sample, start: Node) -> tuple[float, Formula] | None:
+        """The start as it would be printed, if the options allow it. The result may be no worse."""
+        usable = self.grammar.size(start) <= self.largest and self.grammar.sign(start) in (0, 1)
+        return self._finished(final, start) if usable and np.isfinite(final(start)).all() else None
 
     def _final(self) -> Sample:
         return Sample(self.grammar.data, _FINAL_ROWS, np.float64, balanced=False)
@@ -180,10 +197,12 @@ class SingleTreeSearch:
 
         if self.scaled:
             terms = [tree] if math.isfinite(measure(tree)) and measure(tree) > -1e300 else []
+            if self.grammar.locked:
+                self.grammar.given.setdefault(tree, self.grammar.written(tree))
             return abs(measure(tree)) if terms else 0.0, finished(Fit(Likelihood(final), terms), self.grammar)
-        if self.odd and self.grammar.ops.keys() >= {"+", "-"}:
-            tree = shift_of(tree)[0]
-        tree = self._shortened(short_thresholds(final, tree))
+        bare = shift_of(tree)[0] if self.odd and self.grammar.ops.keys() >= {"+", "-"} else tree
+        if self._keeps_locks(short := self._shortened(short_thresholds(final, bare))):
+            tree = short
         clauses = guards(final, tree) if tree.op != CONSTANT else {}
         whole = final.data.spelled_out(tree)
         if whole.args and whole in clauses and clauses[whole].fill is None:
@@ -200,7 +219,7 @@ class SingleTreeSearch:
                 trial = constants.replaced(tree, iter([*values[:i], short, *values[i + 1 :]]))
                 scores = self.sample.matrix([trial])
                 sound = np.isfinite(scores).all() and self.grammar.sign(trial) == self.grammar.sign(tree)
-                if short == value or (sound and self._judge(scores)[0] >= floor):
+                if short == value or (sound and self._keeps_locks(trial) and self._judge(scores)[0] >= floor):
                     values[i], tree = short, trial
                     break
         return tree

@@ -11,7 +11,8 @@ from genmodel.evolve.finish import front
 from genmodel.evolve.finish.rounding import finished, refitted
 from genmodel.evolve.fit import objectives, tails
 from genmodel.evolve.fit.focus import AroundCutOff
-from genmodel.evolve.fit.likelihood import Likelihood, suited
+from genmodel.evolve.fit.likelihood import Likelihood
+from genmodel.evolve.fit.link import likelihood_for
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Scale
 from genmodel.evolve.propose.variation import Variation
@@ -57,7 +58,7 @@ class SumSearch:
         self.fitness = self._stage(self.start, self.sizes.pop(0))
 
     def kind(self) -> type[Likelihood]:
-        return Likelihood if self.options.objective == "mse" and not self.data.binary else suited(self.data)
+        return likelihood_for(self.data, self.options, self.variation.grammar.exponential)
 
     def budget(self, rows: int) -> float:
         usual = np.interp(math.log(rows), np.log([20, 500, 5000, 40_000, 1e6]), [0.25, 1.25, 1.75, 5.2, 16])
