@@ -6,17 +6,17 @@ import numpy as np
 
 from genmodel.errors import GenmodelError
 from genmodel.evolve.options import Options
+from genmodel.evolve.outcome import Outcome
+from genmodel.evolve.refit import Refit
+from genmodel.evolve.space import steering
 from genmodel.evolve.space.admissible import is_test
 from genmodel.evolve.space.estimable import inestimable
 from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Node
-from genmodel.evolve.outcome import Outcome
-from genmodel.evolve.refit import Refit
-from genmodel.evolve.space import steering
-from genmodel.table.rows import Rows
 from genmodel.formula.printing import show
 from genmodel.formula.tree import MISSING, columns_of, walk
+from genmodel.table.rows import Rows
 
 _ROWS = 500_000
 
@@ -30,7 +30,9 @@ def without_banned_columns(rows: Rows, options: Options) -> tuple[Rows, Options]
             raise GenmodelError(f"the term {show(term)} is both locked and banned: drop one of the two")
     if not (gone := set(bans.columns) - {rows.offset}):
         return rows, options
-    left = [show(t) for text in options.ban for t in steering.banned_terms(text, known) if gone.isdisjoint(columns_of(t))]
+    left = [
+        show(t) for text in options.ban for t in steering.banned_terms(text, known) if gone.isdisjoint(columns_of(t))
+    ]
     return replace(rows, frame=rows.frame.drop(columns=list(gone))), replace(options, ban=left)
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from genmodel.errors import GenmodelError
 from genmodel.evolve.cards.strategy import CardSearch
+from genmodel.evolve.constraints import require_possible, with_locked_terms, without_banned_columns
 from genmodel.evolve.finish.totals import completed
 from genmodel.evolve.fit import objectives
 from genmodel.evolve.laws.front import with_law
@@ -24,13 +24,11 @@ from genmodel.evolve.loop import Progress, Run
 from genmodel.evolve.options import STYLES, Objective, Options
 from genmodel.evolve.outcome import Outcome, Scale
 from genmodel.evolve.propose.variation import Variation
-from genmodel.evolve.refit import Refit
 from genmodel.evolve.space.clauses import data_for
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.grammar import Grammar
-from genmodel.evolve.constraints import require_possible, with_locked_terms, without_banned_columns
 from genmodel.evolve.space.sample import Sample
-from genmodel.evolve.space.steering import Bans, terms_in
+from genmodel.evolve.space.steering import terms_in
 from genmodel.evolve.start import Start
 from genmodel.evolve.strategies.brief_sum import BriefSumSearch
 from genmodel.evolve.strategies.single_tree import SingleTreeSearch
@@ -38,7 +36,6 @@ from genmodel.evolve.strategies.weighted_sum import SumSearch
 from genmodel.evolve.styles import Comparison, trial_of
 from genmodel.formula import Formula
 from genmodel.formula.lines import style_of
-from genmodel.formula.printing import show
 from genmodel.table import families, offsets
 from genmodel.table.rows import Rows
 
@@ -64,7 +61,9 @@ def search(rows: Rows, options: Options | None = None, progress: Progress | None
         start = None if options.start is None else Start(rows, options)
         own = replace(own, start=start and start.formula)
         run, grammar = _prepare(searched, own, progress, began, rows)
-        outcome = with_locked_terms(_in_style(run, grammar, searched, bool(start and start.is_card)), grammar, searched, own)
+        outcome = with_locked_terms(
+            _in_style(run, grammar, searched, bool(start and start.is_card)), grammar, searched, own
+        )
         front = {formula: run.completed(formula) for formula in outcome.front}
         outcome = replace(outcome, formula=front[outcome.formula], front=tuple(front.values()))
         return start.settled(outcome, rows, run.completed(start.formula), grammar) if start else outcome

@@ -13,6 +13,7 @@ from genmodel.formula.tree import CODE, COLUMN, CONSTANT, MEMBER, MISSING, Node,
 MOST_LINES = 30
 MOST_COMPOUNDS = 6  # interactions and derived variables
 MOST_BENDS = 3  # or steps, in a line
+MOST_STEPS = 7  # in a line of nothing else
 MOST_GROUPS = 8  # of a category's levels, with the one that is not named
 
 type Kind = Literal["number", "category", "interaction", "derived", "free"]
@@ -71,6 +72,8 @@ def _is_curve(forms: Sequence[Form]) -> bool:
     forms = [form for form in forms if form != "flag"]
     if forms.count("straight") > 1:
         return False
+    if set(forms) == {"step"}:
+        return len(forms) <= MOST_STEPS
     curved = [form for form in forms if form != "straight"]
     return forms == ["smooth"] or curved == ["wave"] or (set(curved) <= {"bend", "step"} and len(curved) <= MOST_BENDS)
 

@@ -35,7 +35,7 @@ def test_weights_are_those_of_a_regression_on_the_terms(kind):
     old, peer = Formula.parse(text), LinearRegression()
     if kind == "logistic":
         rows = replace(rows, target=1.0 * (rows.target > rng.logistic(size=len(rows))), binary=True)
-        peer = LogisticRegression(C=1e9)
+        peer = LogisticRegression(alpha=0)
     if kind == "poisson":
         rows = replace(rows, target=1.0 * rng.poisson(np.exp(rows.target)))
         old, peer = Formula.parse(f"exp({text})"), PoissonRegressor(alpha=0)
@@ -70,7 +70,7 @@ def test_terms_are_taken_out(without, gone):
 
 
 def test_a_new_column_gets_its_fill_and_cap():
-    rows, old = table("a + `two words`"), Formula.parse("a")
+    rows, old = table("a + `two words`", noise=3), Formula.parse("a")
     new = refit(old, rows, added=["two words", "kind"])
     clause = new.clauses[column("two words")]
     assert clause.fill == pytest.approx(5, abs=0.3) and clause.held == pytest.approx((1, 9), abs=0.1)
