@@ -16,7 +16,8 @@ from genmodel.table.rows import Rows
 # A richer style must be ahead by so many standard errors, and by this much Gini or this share of the remaining loss.
 _ERRORS, _GINI, _LOSS = 1.5, 0.008, 0.1
 _NODE_NATS = 0.7  # that each further node must earn where no rows can be set aside
-FEWEST_OBSERVATIONS = 120  # with fewer, too few could be set aside, and size is charged for instead
+_LUCK_NATS = 0.25  # and that each of its nodes may then owe to luck
+FEWEST_OBSERVATIONS = 300  # with fewer, too few could be set aside, and size is charged for instead
 _FEWEST_EVENTS = 24
 _FOLDS = 4  # of which one is set aside
 _MOST_ROWS = 80_000
@@ -94,7 +95,7 @@ class Comparison:
             spread = self._mean((theirs.losses - ours.losses - (rival - loss)) ** 2)
             return rival - loss > _ERRORS * math.sqrt(spread / self.observations)
         nats = rival - loss if self.rows.binary else math.log((rival + 1e-300) / (loss + 1e-300)) / 2
-        return self.observations * nats > _NODE_NATS * max(ours.size - theirs.size, 0) + 3
+        return self.observations * nats > _NODE_NATS * max(ours.size - theirs.size, 0) + _LUCK_NATS * ours.size
 
     def fits_no_worse(self, style: str, other: str) -> bool:
         """On the rows that both were fitted to, where the larger formula owes a little of its fit to the noise."""
