@@ -15,7 +15,16 @@ lazy import cloudpickle
 from genmodel.errors import GenmodelError, quoted
 from genmodel.formula import parsing, printing, spelling
 from genmodel.formula.evaluation import Program
-from genmodel.formula.primitives import BUILT_IN, PRIMITIVES, Defined, Primitive, register, require_valid
+from genmodel.formula.primitives import (
+    BUILT_IN,
+    PRIMITIVES,
+    UNRESERVED,
+    Defined,
+    Primitive,
+    is_provided,
+    register,
+    require_valid,
+)
 from genmodel.formula.tree import Node, call, column, constant, steps
 
 MAX_NODES = 500  # in one definition, written out in the built-in primitives
@@ -89,14 +98,14 @@ def _arguments(arity: int) -> list[Node]:
 
 
 def _definition(primitive: Primitive) -> Definition | None:
-    if primitive.name in BUILT_IN or (tree := _written_out(primitive, _arguments(primitive.arity))) is None:
+    if is_provided(primitive) or (tree := _written_out(primitive, _arguments(primitive.arity))) is None:
         return None
     return Definition(primitive.arity, printing.show(tree))
 
 
 def _written_out(primitive: Primitive, args: list[Node], within: tuple[str, ...] = ()) -> Node | None:
     """None if its `formula` spelling, or one that it rests on, is absent, circular or too long."""
-    if primitive.name in BUILT_IN:
+    if is_provided(primitive):
         return call(primitive.name, *args)
     if "formula" not in primitive.spellings or primitive.name in within:
         return None
@@ -124,7 +133,10 @@ def _operator(name: str, definition: Definition) -> Defined:
     except GenmodelError as error:
         raise GenmodelError(f"{where}: {error}") from None
     args = _arguments(definition.arity)
-    allowed = all(node.op in BUILT_IN if node.args else node.column is None or node in args for node in steps(tree))
+    allowed = all(
+        node.op in BUILT_IN or node.op in UNRESERVED if node.args else node.column is None or node in args
+        for node in steps(tree)
+    )
     if clauses or not allowed or len(args) < definition.arity or tree.size > MAX_NODES:
         raise GenmodelError(
             f"{where}: use only its arguments a, b..., numbers and built-in primitives, {MAX_NODES} at most"

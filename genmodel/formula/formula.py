@@ -41,12 +41,8 @@ class Formula:
 
     @classmethod
     def parse(cls, text: str, definitions: Mapping[str, custom.Definition] = frozendict()) -> Formula:
-        """`definitions` are of functions that need not be registered."""
-        tree, clauses = parsing.parse(text, custom.operators(definitions))
-        formula = cls(tree, clauses)
-        if unused := [subject for subject in clauses if subject not in formula.clauses]:
-            raise GenmodelError(f"a clause is about {printing.show(unused[0])}, which is not a part of the formula")
-        return formula
+        """`definitions` are of functions that need not be registered. A clause on no part of it is left out."""
+        return cls(*parsing.parse(text, custom.operators(definitions)))
 
     @property
     def tree(self) -> Node:

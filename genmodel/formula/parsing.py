@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from genmodel.errors import GenmodelError
 from genmodel.formula.clause import Clause
-from genmodel.formula.primitives import ATOM, COMPARISON, NEGATION, POWER, PRIMITIVES
+from genmodel.formula.primitives import ATOM, COMPARISON, NEGATION, POWER, PRIMITIVES, is_primitive
 from genmodel.formula.sums import split
-from genmodel.formula.tree import COLUMN, CONSTANT, Node, coded, column, constant, fold, member, missing
+from genmodel.formula.tree import COLUMN, CONSTANT, OPEN, Node, coded, column, constant, fold, member, missing
 
 MAX_LENGTH = 1_000_000  # characters
 MAX_NODES = 50_000
@@ -22,7 +22,7 @@ _TOKEN = re.compile(
     | (?P<word>[^\W\d]\w*)
     | `(?P<name>(?:[^`]|``)*+)`
     | "(?P<level>(?:[^"]|"")*+)"
-    | (?P<sign>\.\.|\*\*|[<>!=]=|[-+*/^<>=(),:;−])
+    | (?P<sign>\.\.|\*\*|[<>!=]=|[-+*/^<>=(),:;−?])
     | (?P<end>\Z)
     | (?P<stray>.))""",
     re.VERBOSE | re.DOTALL,
@@ -43,16 +43,21 @@ class _Open(NamedTuple):
     base: int
 
 
-def parse(text: str, operators: Mapping[str, str] = frozendict()) -> tuple[Node, dict[Node, Clause]]:
-    """Read `[score =] expression [where clause; clause...]`. `operators` maps names of functions to their `op`."""
+def parse(
+    text: str, operators: Mapping[str, str] = frozendict(), open_parts: bool = False
+) -> tuple[Node, dict[Node, Clause]]:
+    """Read `[score =] expression [where clause; clause...]`. `operators` maps names of functions to their `op`.
+
+    With `open_parts`, `?(a, b)` is read as a leaf.
+    """
     if len(text) > MAX_LENGTH:
         raise GenmodelError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
-    return _Parser(text, operators).formula()
+    return _Parser(text, operators, open_parts).formula()
 
 
 class _Parser:
-    def __init__(self, text: str, operators: Mapping[str, str]) -> None:
-        self.text, self.operators, self.nodes = text, operators, 0
+    def __init__(self, text: str, operators: Mapping[str, str], open_parts: bool) -> None:
+        self.text, self.operators, self.open_parts, self.nodes = text, operators, open_parts, 0
         self.clauses: dict[Node, Clause] = {}
         self.token = self._scan(0)
 
@@ -157,7 +162,7 @@ class _Parser:
         name = self.token.text
         if self.token.kind != "word" or name == "missing" or self._peek()[:2] != ("sign", "("):
             return None
-        if name not in PRIMITIVES and name not in self.operators:
+        if not is_primitive(name) and name not in self.operators:
             raise GenmodelError(f"unknown function {name}: if it is your own primitive, genmodel.register it first")
         self._advance()
         self._advance()
@@ -174,6 +179,13 @@ class _Parser:
             leaf = missing(self._name())
             self._expect(")")
             return leaf
+        if self.open_parts and self._accept("?"):
+            self._expect("(", "the columns of the open part, as in ?(a, b)")
+            names = [self._name()]
+            while self._accept(","):
+                names.append(self._name())
+            self._expect(")")
+            return Node(OPEN, (), tuple(dict.fromkeys(names)))
         return column(self._name())
 
     def _name(self) -> str:

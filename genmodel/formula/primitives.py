@@ -4,11 +4,13 @@
 is not finite, gives a blank.
 """
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+lazy from scipy import special
 
 from genmodel.errors import GenmodelError
 from genmodel.formula import shapes, templates
@@ -38,6 +40,13 @@ class Primitive:
     bounds: Callable[..., Interval] | None = None
     precedence: int = ATOM  # below ATOM, the name is written as an operator
     spellings: Mapping[str, Any] = field(default_factory=dict)  # by export target: see spelling.py
+
+    def derivatives(self, value: Any, args: Sequence[Any], step: float) -> tuple[Any, ...]:
+        """Of `value`, the result, in each argument. Without `slopes`, differences are taken over a relative `step`."""
+        if self.slopes:
+            return self.slopes(value, *args)
+        steps = [step * (np.abs(arg) + 1e-3) for arg in args]
+        return tuple((self.function(*args[:i], args[i] + h, *args[i + 1 :]) - value) / h for i, h in enumerate(steps))
 
 
 def _divide(a: Any, b: Any) -> Any:
@@ -176,6 +185,26 @@ _TABLE = (
     ),
 )  # fmt: skip
 
+# For people to type. These names are not reserved: a registered primitive takes their place, and a column needs no
+# backticks.
+UNRESERVED = frozendict({each.name: each for each in (
+    Primitive(
+        "atan", 1, np.arctan, 4.0, (1,), lambda y, a: (1 / (1 + a * a),),
+        spellings=templates.function("atan", latex=r"\arctan\left({0}\right)"),
+    ),
+    Primitive(
+        "erf", 1, lambda a: special.erf(a), 4.0, (1,), lambda y, a: (2 / math.sqrt(math.pi) * np.exp(-a * a),),
+        spellings=templates.ERF,
+    ),
+    Primitive(
+        "log10", 1, np.log10, 1.0, (1,), lambda y, a: (1 / (math.log(10) * a),),
+        spellings=templates.function(
+            "log10", latex=r"\log_{ 10}\left({0}\right)", sympy=lambda sympy, a: sympy.log(a, 10),
+            cases={"a <= 0": None},
+        ),
+    ),
+)})  # fmt: skip
+
 
 class Defined(str):
     """An `op` that brings its own primitive, as from a model file. It never enters the table, so it cannot clash."""
@@ -185,13 +214,20 @@ class Defined(str):
 
 class _Table(dict[str, Primitive]):
     def __missing__(self, op: str) -> Primitive:
-        if not isinstance(op, Defined):
-            raise KeyError(op)
-        return op.primitive
+        return op.primitive if isinstance(op, Defined) else UNRESERVED[op]
 
 
 PRIMITIVES: dict[str, Primitive] = _Table({primitive.name: primitive for primitive in _TABLE})
 BUILT_IN = frozenset(PRIMITIVES)
+
+
+def is_primitive(name: str) -> bool:
+    return name in PRIMITIVES or name in UNRESERVED
+
+
+def is_provided(primitive: Primitive) -> bool:
+    """Whether every installation has it, unlike a user's own."""
+    return primitive.name in BUILT_IN or UNRESERVED.get(primitive.name) is primitive
 
 
 def register(primitive: Primitive) -> Primitive:

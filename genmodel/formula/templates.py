@@ -84,3 +84,25 @@ LOG1P = function(
 )
 
 TANH_BY_EXP = "CASE WHEN ABS({0}) < 1e-5 THEN {0} WHEN ABS({0}) > 20 THEN SIGN({0}) ELSE 1 - 2 / (EXP(2 * {0}) + 1) END"
+
+
+def _in_squares(variable: str, *coefficients: float) -> str:
+    """A polynomial in the square of a variable, by Horner's rule."""
+    first, *rest = coefficients
+    return f"({first} + {variable}^2 * {_in_squares(variable, *rest)})" if rest else str(first)
+
+
+# Most SQL engines have no erf. They get the tanh of a rational function, fitted to a relative error of 1e-12.
+_WITHIN_6 = "min(max(a, -6), 6)"
+_ERF_ABOVE = _in_squares(
+    _WITHIN_6, 1.128379167096395, 0.41913691715967166, 0.08934482482310586, 0.010639923833522597,
+    0.0007059331006014466, 1.9426116542190808e-05, 7.380118998878515e-08,
+)  # fmt: skip
+_ERF_BELOW = _in_squares(
+    _WITHIN_6, 1, 0.28037057325241105, 0.05382907336857229, 0.005101608153156925, 0.00026038730623060847,
+    3.482800686292386e-06,
+)  # fmt: skip
+ERF = {key: spelled for key, spelled in function("erf").items() if key != "sql"} | {
+    "latex": r"\operatorname{erf}\left({0}\right)",
+    "formula": f"tanh({_WITHIN_6} * {_ERF_ABOVE} / {_ERF_BELOW})",
+}

@@ -1,6 +1,6 @@
 """Immutable expression trees. Nothing here recurses, so a long sum is as safe as a short one."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 type Path = tuple[int, ...]  # from the root to a node: which argument to take at each step
@@ -11,6 +11,9 @@ COLUMN = "column"  # value: the column's name
 MISSING = "missing"  # value: the column's name
 MEMBER = "in"  # value: the column's name and a tuple of levels
 CODE = "is"  # value: the column's name and a number. 1 where the raw cell equals it; 0 elsewhere, blanks included
+# Two more, in a tree whose constants are still to be fitted. A `Formula` holds neither.
+PARAMETER = "?constant"  # value: its number
+OPEN = "?"  # value: a tuple of the columns that the part may use
 
 
 class Node:
@@ -85,6 +88,10 @@ def coded(name: str, value: float) -> Node:
     return Node(CODE, (), (name, float(value) + 0.0))
 
 
+def parameter(number: int) -> Node:
+    return Node(PARAMETER, (), number)
+
+
 def call(op: str, *args: Node | float) -> Node:
     return Node(op, tuple([arg if isinstance(arg, Node) else constant(arg) for arg in args]))
 
@@ -118,6 +125,11 @@ def fold[T](tree: Node, combine: Callable[[Node, list[T]], T]) -> T:
     for node in reversed(list(walk(tree))):
         results.append(combine(node, [results.pop() for _ in node.args]))
     return results[0]
+
+
+def substituted(tree: Node, replacements: Mapping[Node, Node]) -> Node:
+    """The tree with some of its leaves replaced."""
+    return fold(tree, lambda node, args: Node(node.op, tuple(args)) if args else replacements.get(node, node))
 
 
 def columns_of(tree: Node) -> tuple[str, ...]:

@@ -186,7 +186,6 @@ def test_depth():
         ("min(a)", "takes 2"),
         ("open(a)", "unknown function open"),
         ("1e999", "finite number"),
-        ("a where b: blank is 1", "not a part"),
         ("(a * b: held to 0..1) where a * b: blank is 0", "one clause for each"),
         ("log(a * b: held to 1..2)", "brackets of its own"),
         ("(a, b: held to 1..2)", "takes 1"),

@@ -15,11 +15,8 @@ from genmodel.formula.tree import CONSTANT, Path, constant
 
 def slopes(sample: Sample, tree: Node) -> tuple[Any, ...]:
     """The derivative of a node in each of its arguments, row by row."""
-    primitive, args, value = PRIMITIVES[tree.op], list(map(sample, tree.args)), sample(tree)
-    if primitive.slopes:
-        return primitive.slopes(value, *args)
-    steps = [1e-3 * (np.abs(arg) + 1e-3) for arg in args]
-    return tuple((primitive.function(*args[:i], args[i] + h, *args[i + 1 :]) - value) / h for i, h in enumerate(steps))
+    args = list(map(sample, tree.args))
+    return PRIMITIVES[tree.op].derivatives(sample(tree), args, 1e-3)
 
 
 def chained(outer: Any, inner: Any) -> Any:

@@ -5,9 +5,11 @@ up than such a fit does. A Jacobian here has a row for each parameter.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy import optimize
 
 _TRIES = 6  # of one step, each with more damping
 
@@ -63,6 +65,53 @@ def minimize(model: Model, theta: np.ndarray, steps: int, tolerance: float = 1e-
         if loss < goal or before - loss <= tolerance * loss:
             return Solution(theta, residual, True)
     return Solution(theta, residual, False)
+
+
+type Function = Callable[[np.ndarray], np.ndarray]
+_UNDEFINED = 1e150  # stands for each residual where the model is not finite, so that the step is refused
+
+
+def solve(
+    residual: Function,
+    jacobian: Function,
+    start: np.ndarray,
+    evaluations: int,
+    tolerance: float = 1e-15,
+    bounds: tuple[np.ndarray, np.ndarray] | None = None,
+) -> np.ndarray:
+    """The parameters with the least sum of squares. It stops at a step that saves under the share `tolerance` of it.
+
+    `residual` is the target less the model, and `jacobian` is the model's. It is called only at the parameters that
+    `residual` last had.
+    """
+    last, misses, rows = start.tobytes(), residual(start), None
+    if not (len(start) and math.isfinite(misses @ misses)):
+        return start
+    padding = max(len(start) - len(misses), 0)  # MINPACK wants no fewer residuals than parameters
+
+    def excess(theta: np.ndarray) -> np.ndarray:
+        nonlocal last, misses, rows
+        if (key := theta.tobytes()) != last:
+            last, misses, rows = key, residual(theta.copy()), None
+        values = -misses if math.isfinite(misses @ misses) else np.full(len(misses), _UNDEFINED)
+        return np.pad(values, (0, padding)) if padding else values
+
+    def slopes(theta: np.ndarray) -> np.ndarray:
+        nonlocal rows
+        if theta.tobytes() != last:
+            excess(theta)
+        if rows is None:
+            rows = jacobian(theta)
+            if not math.isfinite(rows.sum()):
+                rows = np.nan_to_num(rows, posinf=0, neginf=0)
+        return np.pad(rows, ((0, 0), (0, padding))) if padding else rows
+
+    if bounds is None:
+        limits = {"ftol": tolerance, "xtol": 1e-15, "maxfev": evaluations}
+        return optimize.leastsq(excess, start.copy(), Dfun=slopes, col_deriv=True, full_output=True, **limits)[0]
+    limits = {"ftol": tolerance, "xtol": 1e-15, "gtol": None, "max_nfev": evaluations}
+    found = optimize.least_squares(excess, start, lambda theta: slopes(theta).T.copy(), bounds, x_scale="jac", **limits)
+    return found.x
 
 
 def covariance(jacobian: np.ndarray, variance: float) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Fitting given forms: NIST's reference problems, and the coverage of intervals."""

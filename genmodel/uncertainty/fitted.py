@@ -1,0 +1,118 @@
+"""Standard errors and intervals for the constants of a formula that is already fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genmodel import glm
+from genmodel.formula import Formula
+from genmodel.formula.parametric import Parametric
+from genmodel.formula.tree import call
+from genmodel.table.rows import Rows
+from genmodel.uncertainty import selection, thresholds
+from genmodel.uncertainty.errors import LEVEL, Linearised, Sampling, errors_of, table
+from genmodel.uncertainty.naming import Freed
+from genmodel.uncertainty.problem import Problem, linear_predictor
+
+_MOST_CELLS = 2_000_000  # rows times constants; a larger table is sampled
+_ROWS = (5_000, 50_000)
+_SHAPES = 8  # about how many distinct terms a search tries for one column
+_REDUNDANT = 1e-9  # the share of a derivative's square that those before it leave unexplained
+
+
+def constants(
+    formula: Formula, rows: Rows, discovered: bool = True, calibration: tuple[float, float] | None = None
+) -> pd.DataFrame:
+    """The intercept, each term's weight, and the fitted numbers inside the terms, with errors and 95% intervals.
+
+    If `discovered`, these rows chose the terms, and the intervals allow for that. Otherwise the numbers inside the
+    terms are taken as given. A `calibration` is the intercept and slope that turn a raw score into a prediction.
+    """
+    freed = Freed(formula, rows.offset, inner=discovered)
+    theta = np.array([each.value for each in freed.constants])
+    with np.errstate(all="ignore"):
+        problem, sampling = _problem(freed, rows, calibration)
+        steps = problem.curve.thresholds()
+        free = np.ones(len(theta), bool)
+        free[steps] = False
+        free[freed.linear :] &= _distinct(problem, theta)[freed.linear :]
+        fit = Linearised(problem, theta, free)
+        errors = errors_of(fit, sampling, len(steps), cautious=discovered)
+        spread = np.full((3, len(theta)), np.nan)
+        spread[:, free] = errors.standard * np.array([[1], [-errors.multiplier], [errors.multiplier]])
+        method = errors.method
+        if discovered:
+            # A card's constants are shrunk and rounded. An interval holds them, and the plain estimate's interval.
+            shift = np.zeros(len(theta))
+            if np.all(sampling.expansion == 1):
+                shift[free] = np.clip(fit.step, -3 * errors.standard, 3 * errors.standard)
+            spread = _widened(spread, theta, shift, freed, _SHAPES * rows.frame.shape[1], errors.multiplier)
+            method += ", widened because the same rows chose the terms: most for a term that barely earned its place"
+        spread[1:] += theta
+        for place in steps if errors.freedom else ():
+            spread[:, place] = thresholds.interval(problem, theta, place, place, errors.dispersion)
+    free[steps] = True
+    order = sorted(np.flatnonzero(free).tolist(), key=lambda i: (freed.constants[i].weight or 0, i))
+    names, _, lines, _ = zip(*(freed.constants[i] for i in order))
+    return table(names, theta[order], spread[:, order], lines, method.removesuffix(".") + ".")
+
+
+def _problem(freed: Freed, rows: Rows, calibration: tuple[float, float] | None) -> tuple[Problem, Sampling]:
+    """On a sample of the rows that have a score, weighted to stand for them all."""
+    tree, family = freed.tree, rows.distribution
+    if calibration:
+        tree = call("+", calibration[0], call("*", calibration[1], tree))
+        family = glm.LOGISTIC if rows.binary else glm.NORMAL
+    elif tree.op == "exp" and rows.family is None and not (rows.binary or rows.sigma) and rows.target.min() >= 0:
+        family = glm.POISSON  # the quasi-likelihood by which the search fits `exp(sum)`
+    chances = _chances(rows, int(np.clip(_MOST_CELLS / len(freed.constants), *_ROWS)))
+    index = np.flatnonzero(np.random.default_rng(0).random(len(rows))[rows.units] < chances)
+    index = index[np.isfinite(freed.formula.evaluate(rows.frame.take(index)))]
+    some, expansion = rows.take(index), 1 / chances[index]
+    weights = expansion if some.weights is None else expansion * some.weights
+    # The clause on `exp(sum)` itself is lost under a log link. It only holds the score to its training range.
+    curve = Parametric(linear_predictor(tree, family), freed.clauses, some.frame)
+    return Problem(curve, family, some.target, weights), replace(Sampling.of(some), expansion=expansion)
+
+
+def _chances(rows: Rows, most: int) -> np.ndarray:
+    """Of each row's being in a sample of about `most`. Groups stay whole, and rare events are kept."""
+    if len(rows) <= most:
+        return np.ones(len(rows))
+    if rows.groups is not None:
+        return np.full(len(rows), min(max(most / len(rows), 200 / rows.unit_count), 1))
+    strata = (rows.target != 0).astype(np.intp)
+    counts = np.bincount(strata)
+    return np.minimum(most / np.count_nonzero(counts) / counts, 1)[strata]
+
+
+def _distinct(problem: Problem, theta: np.ndarray) -> np.ndarray:
+    """Which parameters do something that those before them cannot, unlike the 2 in `3 * (2 * x)`."""
+    problem.eta(theta)
+    rows = np.nan_to_num(problem.curve.jacobian(len(theta)), copy=False, posinf=0, neginf=0)
+    rows /= np.abs(rows).max(axis=1, keepdims=True) + 1e-300
+    gram = rows @ rows.T
+    own, distinct = gram.diagonal().copy(), np.zeros(len(theta), bool)
+    for i in range(len(theta)):
+        if gram[i, i] > _REDUNDANT * own[i]:
+            distinct[i] = True
+            gram -= np.outer(gram[i], gram[i] / gram[i, i])
+    return distinct
+
+
+def _widened(
+    spread: np.ndarray, theta: np.ndarray, shift: np.ndarray, freed: Freed, candidates: int, multiplier: float
+) -> np.ndarray:
+    """Standard errors, and the intervals' ends less `theta`. A number inside a term is widened as its weight is."""
+    estimates, plain = theta + shift, special.ndtri((1 + LEVEL) / 2)
+    factors = selection.inward_reach(np.nan_to_num(estimates / spread[0], nan=0), candidates) / plain
+    ends = spread[1:].copy()
+    for i, constant in enumerate(freed.constants):
+        if constant.weight == i:
+            ends[int(estimates[i] < 0), i] *= factors[i]
+        elif constant.weight is not None:
+            ends[:, i] *= factors[constant.weight]
+    low, high = np.minimum(shift + ends[0], 0), np.maximum(shift + ends[1], 0)
+    return np.array([(high - low) / (2 * multiplier), low, high])

@@ -1,0 +1,88 @@
+"""Which numbers of a finished formula were fitted, and what each is called."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from genmodel.formula import PRIMITIVES, Formula, Node, printing, sums
+from genmodel.formula.clause import Clause
+from genmodel.formula.lines import lines_of
+from genmodel.formula.primitives import COMPARISON
+from genmodel.formula.tree import CONSTANT, call, column, columns_of, fold, parameter
+
+
+class Constant(NamedTuple):
+    name: str
+    value: float
+    line: str
+    weight: int | None  # the number of its term's weight, which for a weight is its own. None for the intercept
+
+
+def line_name(columns: tuple[str, ...]) -> str:
+    return ", ".join(columns)
+
+
+class Freed:
+    """A formula as `intercept + Σ weight * term`, with a parameter for each fitted number.
+
+    The intercept and the weights come first. If not `inner`, the numbers inside the terms stay as they are.
+    """
+
+    def __init__(self, formula: Formula, offset: str | None = None, inner: bool = True) -> None:
+        self.formula, self.clauses = formula, dict[Node, Clause](formula.clauses)
+        self.constants: list[Constant] = []
+        self._seen: Counter[str] = Counter()
+        total = sums.split(formula.tree)
+        lines = {term: line_name(line.columns) for line in lines_of(formula.tree) for _, term in line.terms}
+        terms = [(weight, term) for weight, term in total.terms if offset is None or term != column(offset)]
+        has_intercept = total.intercept or len(terms) != 1  # one law with no intercept says that there is none
+        parts = [self._new("intercept", total.intercept, "", None)] if has_intercept else []
+        weights = [self._new(printing.show(term), w, lines[term], len(self.constants)) for w, term in terms]
+        self.linear = len(self.constants)
+        for weight, (_, term) in zip(weights, terms):
+            parts.append(call("*", weight, self._freed(term, lines[term], weight.value) if inner else term))
+        if offset is not None and len(terms) < len(total.terms):
+            parts.append(column(offset))
+        self.tree = parts[0]
+        for part in parts[1:]:
+            self.tree = call("+", self.tree, part)
+        if total.exponential:
+            self._keep_clause(formula.tree.args[0], self.tree)
+            self.tree = call("exp", self.tree)
+        self._keep_clause(formula.tree, self.tree)
+
+    def _new(self, name: str, value: float, line: str, weight: int | None) -> Node:
+        self._seen[name] += 1
+        self.constants.append(
+            Constant(name if self._seen[name] == 1 else f"{name} ({self._seen[name]})", value, line, weight)
+        )
+        return parameter(len(self.constants) - 1)
+
+    def _keep_clause(self, old: Node, new: Node) -> None:
+        if old.args and old in self.formula.clauses:
+            self.clauses[new] = self.formula.clauses[old]
+
+    def _freed(self, term: Node, line: str, weight: int) -> Node:
+        text = printing.show(term)
+
+        def free(node: Node, args: list[Node]) -> Node:
+            for i, arg in enumerate(node.args):
+                if arg.op == CONSTANT and _is_fitted(node, i):
+                    args[i] = self._new(f"{printing.number(arg.value)} in {text}", arg.value, line, weight)
+            self._keep_clause(node, new := Node(node.op, tuple(args), node.value))
+            return new
+
+        return fold(term, free)
+
+
+def _is_fitted(node: Node, i: int) -> bool:
+    """Not a number that belongs to the shape, as those in `max(x, 0)`, `1 - x`, `x^2` and `x = 3` do."""
+    value = node.args[i].value
+    if node.op in ("=", "!=") or not columns_of(node):
+        return False
+    if node.op == "^" and i == 1:
+        return not (2 * value).is_integer()
+    if PRIMITIVES[node.op].precedence == COMPARISON or node.op in ("min", "max"):
+        return value != 0
+    bend = node.op in ("+", "-") and i == 1 and not node.args[0].args
+    return value != 0 and (abs(value) != 1 or bend) and abs(value) not in (math.pi, 2 * math.pi)
