@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from functools import cache
 
 import numpy as np
@@ -19,6 +19,7 @@ type Terms = Sequence[tuple[float, Node]]
 
 _LISTED = 5  # levels of a group
 _SIDES = {">": "above {}", ">=": "at least {}", "<": "below {}", "<=": "at most {}", "=": "{}"}
+_DATE_SIDES = {">": "after {}", ">=": "{} or later", "<": "before {}", "<=": "{} or earlier", "=": "{}"}
 _TESTS = (MEMBER, MISSING, CODE)
 
 
@@ -87,7 +88,8 @@ class _Writer:
     def place(self, variable: Node, value: float) -> str:
         origin = self.clause(variable).origin
         if origin and abs(value) < 5e5:
-            return str(origin + timedelta(math.floor(value)))
+            moment = datetime.combine(origin, time()) + timedelta(minutes=round(value * 1440))
+            return moment.isoformat(" ", "minutes").removesuffix(" 00:00")
         return f"{value:.0f}" if value % 1 == 0 and 1900 <= value <= 2100 else _short(value, 12)  # perhaps a year
 
     def stride(self, variable: Node, slope: float) -> float:
@@ -248,9 +250,10 @@ class _Writer:
         rate = np.diff(values_at(wave.args[0], variable, np.array([0.0, 1.0])))[0]
         period = _short(2 * math.pi / abs(rate), 3) if rate else "0"
         unit = "days" if self.clause(variable).origin else "units"
-        text = f"swings up and down by {self.size(abs(weight))}, in a cycle of {period} {unit}"
-        trend = [entry for entry in terms if entry[1] is not wave]
-        return f"{self._piecewise(trend, variable)}, and {text}" if trend else f"{text} of {_name(variable)}"
+        size = f"by {self.size(abs(weight))} either way, in a cycle of {period} {unit}"
+        if trend := [entry for entry in terms if entry[1] is not wave]:
+            return f"{self._piecewise(trend, variable)}; it also swings {size}"
+        return f"swings with {_name(variable)}, {size}"
 
     def condition(self, test: Node, variable: Node | None = None) -> str:
         names = columns_of(test)
@@ -262,14 +265,8 @@ class _Writer:
             return f"{names[0]} is 1"
         variable = variable or (column(names[0]) if len(names) == 1 else test.args[0])
         backwards = np.diff(values_at(test.args[0], variable, np.array([0.0, 1e6])))[0] < 0
-        side = _SIDES[test.op.translate(str.maketrans("<>", "><")) if backwards else test.op]
-        if self.clause(variable).origin:
-            side = {
-                "above": "after {}",
-                "below": "before {}",
-                "at least": "{} or later",
-                "at most": "{} or earlier",
-            }.get(side.removesuffix(" {}"), side)
+        sides = _DATE_SIDES if self.clause(variable).origin else _SIDES
+        side = sides[test.op.translate(str.maketrans("<>", "><")) if backwards else test.op]
         return f"{_name(variable)} is {side.format(self.place(variable, _knot(test, variable)))}"
 
     def product(self, weight: float, term: Node) -> str:
