@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
+from genmodel.errors import counted
 from genmodel.evolve.space.steering import identity, shape
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.printing import show
@@ -35,7 +36,7 @@ def side_by_side(old: Formula, new: Formula) -> list[Constant]:
 def described(start: Sequence[Node], result: Formula, reasons: Mapping[Node, str]) -> tuple[str, ...]:
     """What became of a start's terms. `reasons` say why some could not be used at all."""
     found = [entry for entry in sums.split(result.tree).terms if columns_of(entry[1])]
-    kept, sentences = 0, []
+    kept, sentences, added = 0, [], []
     for ours, theirs in _paired([(1.0, term) for term in start], found, [identity, shape]):
         match ours, theirs:
             case (_, old), (_, new) if identity(old) == identity(new):
@@ -45,10 +46,12 @@ def described(start: Sequence[Node], result: Formula, reasons: Mapping[Node, str
             case (_, old), None:
                 sentences.append(f"Removed {show(old)}" + (f", which {reasons[old]}." if old in reasons else "."))
             case None, (_, new):
-                sentences.append(f"Added {show(new)}.")
+                added.append(show(new))
+    if added:
+        sentences.append(f"Added {'; '.join(added)}.")
     if not sentences:
-        return ("The search found nothing better than the start's terms, and estimated their constants again.",)
-    return (f"Kept {kept:,} of the start's {len(start):,} term{'s' * (len(start) != 1)}.", *sentences)
+        return ("The search found no better terms than the start's.",)
+    return (f"Kept {kept:,} of the start's {counted(len(start), 'term')}.", *sentences)
 
 
 def _paired(

@@ -88,7 +88,7 @@ class Run:
         options: Options,
         progress: Progress | None,
         began: float,
-        completed: Callable[[Formula], Formula],
+        completed: Callable[[Formula], Formula] = lambda formula: formula,
     ) -> None:
         """`completed` gives a formula of the search what it has been without: the offset."""
         self.data, self.options, self.progress, self.completed = data, options, progress, completed

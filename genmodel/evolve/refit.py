@@ -1,7 +1,7 @@
 """Keeping a formula's terms, and estimating its constants again."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +26,7 @@ from genmodel.formula.intervals import bounds
 from genmodel.formula.lines import lines_of
 from genmodel.formula.printing import show
 from genmodel.formula.shapes import ANYTHING
-from genmodel.formula.tree import COLUMN, MISSING, call, column, columns_of, missing, walk
+from genmodel.formula.tree import COLUMN, MEMBER, MISSING, call, column, columns_of, member, missing, walk
 from genmodel.table import families, offsets
 from genmodel.table.rows import Rows
 
@@ -93,7 +93,7 @@ class Refit:
 
     def formula(self, capped: bool = False) -> Formula:
         """Unless `capped`, a column that had no cap gets none, so that a law still extrapolates."""
-        data, own = self.data, steering.distinct([*self.terms, *self.added])
+        data, own = self.data, steering.distinct([*_apart_from(self.added, self.terms), *self.added])
         for term in own:
             steering.require_usable(term, data, f"the term {show(term)}")
         self._read_as_before(own)
@@ -171,6 +171,16 @@ def _has_log_link(tree: Node, data: Data) -> bool:
     if data.family is not None:
         return data.family.exponential and tree.op == "exp"
     return sums.split(tree).exponential and not data.binary and data.target.min() >= 0 and bool(data.target.any())
+
+
+def _apart_from(added: Sequence[Node], terms: Sequence[Node]) -> Iterator[Node]:
+    """A level that gets a test of its own leaves the group that it was in."""
+    named = {(test.column, level_key(level)) for test in added if test.op == MEMBER for level in test.value[1]}
+    for term in terms:
+        if term.op != MEMBER or _matches(term, added):
+            yield term
+        elif levels := [level for level in term.value[1] if (term.column, level_key(level)) not in named]:
+            yield member(term.value[0], levels)
 
 
 def _matches(named: Node, terms: Sequence[Node]) -> list[Node]:

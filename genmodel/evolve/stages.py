@@ -61,12 +61,12 @@ def search(rows: Rows, options: Options | None = None, progress: Progress | None
         start = None if options.start is None else Start(rows, options)
         own = replace(own, start=start and start.formula)
         run, grammar = _prepare(searched, own, progress, began, rows)
-        outcome = with_locked_terms(
-            _in_style(run, grammar, searched, bool(start and start.is_card)), grammar, searched, own
-        )
+        outcome = _in_style(run, grammar, searched, bool(start and start.is_card))
+        outcome = with_locked_terms(outcome, grammar, searched, own)
+        if start:
+            outcome = start.settled(outcome, grammar)
         front = {formula: run.completed(formula) for formula in outcome.front}
-        outcome = replace(outcome, formula=front[outcome.formula], front=tuple(front.values()))
-        return start.settled(outcome, rows, run.completed(start.formula), grammar) if start else outcome
+        return replace(outcome, formula=front[outcome.formula], front=tuple(front.values()))
 
 
 def _in_style(run: Run, grammar: Grammar, rows: Rows, from_card: bool) -> Outcome:

@@ -142,7 +142,7 @@ class CardFitter:
         strong = [term for term, gain in zip(fit.terms, gains) if gain > _STRONG and term.op != MEMBER]
         strong = [term for term in strong if term not in self.grammar.given]
         exact = refined(fit, strong, self.grammar, 3 * self.penalty + 4)
-        terms = [exact[term] for term in fit.terms]
+        terms = [exact[term] for term in fit.terms if not self.grammar.bans.cover(term)]
         self._teach([exact[term] for term in strong])
         return terms
 

@@ -69,9 +69,13 @@ class Shapes:
     def _allows(self, shape: Shape) -> bool:
         ops = {">" if node.op == "=" else node.op for node in walk(shape.tree) if node.args} - {"-", "+"}
         own = {node.op for node in walk(self.variable.tree)}
-        if self.is_trend or self.grammar.bars(shape.tree):
+        if self.is_trend or self._is_barred(shape.tree):
             return False
         return ops - own <= self.grammar.ops.keys() and bool(shape.rising or not self.sign)
+
+    def _is_barred(self, term: Node) -> bool:
+        """A banned flag leaves the card only later. Without it, the line would pick its rows out by their fill."""
+        return term not in self.variable.flags and self.grammar.bars(term)
 
     def _smooth(self) -> Iterator[Shape]:
         x, variable, low = self.variable.tree, self.variable, self.low
@@ -135,7 +139,7 @@ class Shapes:
         lines = [self._line(quadratic, curve, flags, penalty, loss.whole) for curve in curves]
         if not self.grammar.steps and (wave := self._wave(loss, flags, penalty)):
             lines.append(wave)
-        return [line for line in lines if not any(term in beside or self.grammar.bars(term) for term in line.terms)]
+        return [line for line in lines if not any(term in beside or self._is_barred(term) for term in line.terms)]
 
     def _merits(self, quadratic: Quadratic, penalty: float) -> Callable[[list[int]], np.ndarray]:
         def merits(chosen: list[int]) -> np.ndarray:
