@@ -116,7 +116,7 @@ def _has_log_link(rows: Rows) -> bool:
 
 def _likeliest_power(rows: Rows) -> float:
     """By the profile likelihood about a pilot's means, which the power hardly moves."""
-    most = min(_POWER_ROWS, math.ceil(_POWER_AMOUNTS * len(rows) / max(np.count_nonzero(rows.target), 1)))
+    most = min(_POWER_ROWS, math.ceil(_POWER_AMOUNTS * len(rows) / max(int(np.count_nonzero(rows.target)), 1)))
     rows = rows.sample(most, 0)
     if not rows.target.any():
         return 1.5

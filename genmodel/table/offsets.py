@@ -20,7 +20,7 @@ def absorbed(rows: Rows) -> Rows:
     family, bare = rows.distribution, replace(rows, frame=rows.frame.drop(columns=rows.offset), offset=None)
     if not family.exponential:
         return replace(bare, target=rows.target - rows.offsets)
-    factors = np.exp(rows.offsets)
+    factors: np.ndarray = np.exp(np.asarray(rows.offsets))
     bare = replace(bare, target=rows.target / factors)
     if family.power == 2:
         return bare
@@ -32,7 +32,7 @@ def volumes(rows: Rows) -> np.ndarray | None:
     """The weights by which the `absorbed` targets add up to these rows' own total."""
     if rows.offset is None or not rows.distribution.exponential:
         return rows.weights
-    return np.exp(rows.offsets) * (1 if rows.weights is None else rows.weights)
+    return np.exp(np.asarray(rows.offsets)) * (1 if rows.weights is None else rows.weights)
 
 
 def clause(rows: Rows) -> Clause:

@@ -146,7 +146,7 @@ class Logistic(Likelihood):
     def _scaler(self, target: np.ndarray) -> Scaler:
         sample, offsets = self.sample, self.sample.data.offsets
         self.origin = -sample.shift - sample.data.shift
-        self._offsets = None if offsets is None else offsets[sample.rows].astype(sample.dtype)
+        self._offsets: np.ndarray | None = None if offsets is None else offsets[sample.rows].astype(sample.dtype)
         return lambda values: values
 
     def _log_odds(self, eta: np.ndarray) -> np.ndarray:
