@@ -9,7 +9,7 @@ lazy from genmodel.formula import Formula, Primitive, register
 lazy from genmodel.model import Model, load
 lazy from genmodel.monitor import check
 lazy from genmodel.runner import experiment
-lazy from genmodel.workflow.api import compare, fit
+lazy from genmodel.workflow.api import compare, fit, refit
 
 __all__ = [
     "Evolution",
@@ -28,5 +28,6 @@ __all__ = [
     "experiment",
     "fit",
     "load",
+    "refit",
     "register",
 ]

@@ -1,9 +1,10 @@
-"""The search as scikit-learn estimators. They fit on all the rows given, and fit no baselines."""
+"""The search and forms as scikit-learn estimators. They fit on all the rows given, and fit no baselines."""
 
 import os
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -18,21 +19,23 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from genmodel import measure, table
 from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.evolve.options import Evolution, Objective, Options
-from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula, custom
-from genmodel.formula.tree import constant, steps
+from genmodel.formula.tree import constant, walk
 from genmodel.model import Model
-from genmodel.record.model import Calibration
 from genmodel.record.summaries import summarize
 from genmodel.scoring.frames import inputs
+from genmodel.table import families
 from genmodel.table.categories import spelling
+from genmodel.table.options import ReadOptions
 from genmodel.table.rows import Rows, require_weight_kind
-from genmodel.workflow import training
+from genmodel.workflow import error_bars, training
+from genmodel.workflow.declarations import Declarations
+from genmodel.workflow.method import Found, Method
 
 
 class _FormulaEstimator(BaseEstimator):
     _model: Model  # enough to score by, until `model_` completes it
-    _pending: tuple[Rows, Outcome] | None
+    _pending: tuple[Method, Found, pd.Series | None] | None  # with the exposures, if any
 
     def __init__(
         self,
@@ -48,6 +51,17 @@ class _FormulaEstimator(BaseEstimator):
         increasing: Sequence[str] = (),
         decreasing: Sequence[str] = (),
         start: Formula | str | None = None,
+        lock: Sequence[str] = (),
+        ban: Sequence[str] = (),
+        steps: bool = False,
+        neutral_blanks: bool = False,
+        form: str | None = None,
+        params: Sequence[str] | Mapping[str, Any] | None = None,
+        family: str | None = None,
+        exposure: str | None = None,
+        offset: str | None = None,
+        sigma: str | None = None,
+        ordered: Sequence[str] | Mapping[str, Sequence[Any]] | None = None,
         weight_kind: Literal["count", "relative"] | None = None,
         evolution: Evolution | None = None,
         n_jobs: int | None = Options.n_jobs,
@@ -64,6 +78,17 @@ class _FormulaEstimator(BaseEstimator):
         self.increasing = increasing
         self.decreasing = decreasing
         self.start = start
+        self.lock = lock
+        self.ban = ban
+        self.steps = steps
+        self.neutral_blanks = neutral_blanks
+        self.form = form
+        self.params = params
+        self.family = family
+        self.exposure = exposure
+        self.offset = offset
+        self.sigma = sigma
+        self.ordered = ordered
         self.weight_kind = weight_kind
         self.evolution = evolution
         self.n_jobs = n_jobs
@@ -74,13 +99,24 @@ class _FormulaEstimator(BaseEstimator):
         """The fitted model, to save, export or check. Its summaries are made on first use, to keep `fit` quick."""
         check_is_fitted(self)
         if self._pending is not None:
-            rows, outcome = self._pending
-            bare = self._model
-            self._model = training.model_of(
-                outcome, rows, bare.columns, bare.target, bare.event, bare.seed or 0, bare.roles
+            (method, found, exposures), bare = self._pending, self._model
+            assert found.outcome is not None
+            model = training.model_of(
+                found.outcome, found.rows, bare.columns, bare.target, bare.event, bare.seed or 0, bare.roles
             )
-            self._pending = None
+            model = error_bars.with_constants(model, found.constants())
+            self._model, self._pending = error_bars.with_cross_fitted_intervals(model, method, found, exposures), None
         return self._model
+
+    @property
+    def constants_(self) -> pd.DataFrame:
+        """Each fitted constant by name: its value, its standard error, and the ends of its 95% interval."""
+        check_is_fitted(self)
+        if self._pending is not None and (form := self._pending[1].form) is not None:
+            return form.constants
+        if (constants := self.model_.constants) is None:
+            raise AttributeError("an earlier release fitted this estimator, and kept no constants: fit it again")
+        return constants.frame()
 
     @property
     def front_(self) -> pd.DataFrame:
@@ -101,10 +137,9 @@ class _FormulaEstimator(BaseEstimator):
     def _primitive_names(self) -> list[str]:
         given = [self.primitives] if isinstance(self.primitives, str) else self.primitives
         names = list(given) if np.iterable(given) else []
-        if isinstance(self.start, str):
-            names += re.findall(r"\w+", self.start)
+        names += re.findall(r"\w+", str([self.start, self.form, self.lock]))
         formulas = (each for each in (self.start, getattr(self, "formula_", None)) if isinstance(each, Formula))
-        return [*names, *(node.op for formula in formulas for node in steps(formula.tree))]
+        return [*names, *(node.op for formula in formulas for node in walk(formula.tree))]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,8 +150,12 @@ class _FormulaEstimator(BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, *, binary: bool | None) -> np.ndarray:
         """Gives the target's classes, if it is binary. `binary=None` leaves that to the number of its values."""
-        options = self._options()
-        typed = table.read(X, every_row=True) if _is_other_table(X) else None
+        method, declared = self._settings()
+        reading = declared.reading_levels(ReadOptions(), *(method.form.categories if method.form else ()))
+        binary = False if binary is None and declared.of_an_amount else binary
+        if binary and declared.of_an_amount:
+            raise GenmodelError(f"{declared.of_an_amount} is for counts and amounts: use FormulaRegressor")
+        typed = table.read(X, reading, every_row=True) if _is_other_table(X) else None
         source = typed.frame if typed else _table_like(X)
         name, y = getattr(y, "name", None), validate_data(self, y=y) if y is None else column_or_1d(y, warn=True)
         validate_data(self, source, skip_check_array=True)
@@ -129,42 +168,50 @@ class _FormulaEstimator(BaseEstimator):
         kind = None if weights is None else self.weight_kind
         named = hasattr(self, "feature_names_in_")
         typed = typed or table.read(
-            source if named else _labelled(source, [f"x{i}" for i in range(self.n_features_in_)])
+            source if named else _labelled(source, [f"x{i}" for i in range(self.n_features_in_)]), reading
         )
-        rows = Rows(typed.frame, target, bool(len(classes)), weights, weight_kind=kind)
-        rows = rows if counted.all() else rows.take(np.flatnonzero(counted))
-        outcome = training.evolve(rows, options)
-        calibration = Calibration()
-        if outcome.scale == "raw":
-            calibration = training.versions([outcome.formula], rows, raw=True)[0].calibration
-        event = spelling(classes[1]) if rows.binary else None
         label = name if isinstance(name, str) else None
+        roles = {role: typed.find(column) for role, column in declared.columns().items()}
+        predictors = typed.frame.drop(columns=list(roles.values())) if roles else typed.frame
+        rows = Rows(predictors, target, bool(len(classes)), weights, ordered=declared.orders(typed, predictors))
+        rows = rows if counted.all() else rows.take(np.flatnonzero(counted))
+        rows = families.settled(declared.applied(rows, typed, counted, label))
+        found = method.fit(replace(rows, weight_kind=None if rows.exposed else kind))
+        if found.interrupted:
+            raise KeyboardInterrupt
+        outcome = found.outcome
+        assert outcome is not None
+        event = spelling(classes[1]) if rows.binary else None
         self._model = Model(
             outcome.formula,
             typed.columns,
             label,
             event,
-            calibration,
+            found.version.calibration,
             training=summarize(rows.frame, [outcome.formula], rows.weights),
-            seed=options.seed,
-            roles=training.roles_of(options, weight_kind=kind),
+            seed=method.options.seed,
+            roles=method.roles(weight_kind=kind, **roles),
         )
-        self._pending = rows, outcome
+        self._pending = method, found, typed.frame[roles["exposure"]] if rows.exposed else None
         self._names = list(typed.columns)
         self.formula_, self.style_, self.logbook_ = outcome.formula, outcome.style, outcome.logbook
+        self.changes_, self.chi_squared_ = outcome.changes, error_bars.chi_squared(found)
         return classes
 
-    def _options(self) -> Options:
+    def _settings(self) -> tuple[Method, Declarations]:
         settings = self.get_params(deep=False)
         require_weight_kind(settings.pop("weight_kind"))
-        seed = settings.pop("random_state")
+        declared = Declarations(**{field.name: settings.pop(field.name) for field in fields(Declarations)})
+        form, params, seed = (settings.pop(name) for name in ("form", "params", "random_state"))
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         settings |= {
             "evolution": self.evolution or Evolution(),
             "n_jobs": self.n_jobs or 1,
             "style": self.style or "auto",
+            "lock": self.lock or (),
+            "ban": self.ban or (),
         }
-        return Options(**settings, seed=int(seed))
+        return Method.of(Options(**settings, seed=int(seed)), form, params), declared
 
     def _frame(self, X: Any) -> Any:
         """Named columns are found by name, in any order; others by position."""
@@ -177,15 +224,11 @@ class _FormulaEstimator(BaseEstimator):
         validate_data(self, source, skip_check_array=True, reset=False)
         return _labelled(source, self._names)
 
-    def _calibrated(self, X: Any) -> np.ndarray:
-        frame = self._frame(X)
-        return self._model.calibration.intercept + self._model.calibration.slope * self._model.score(frame)
-
 
 class FormulaClassifier(ClassifierMixin, _FormulaEstimator):
     """Evolves a formula for the log-odds of the second of two classes.
 
-    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `style_`, `front_`, `model_`, `logbook_`.
+    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `constants_`, `front_` and `model_`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -194,7 +237,8 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Log-odds: the formula's value, calibrated if it was evolved for its order alone."""
-        return self._calibrated(X)
+        frame = self._frame(X)
+        return self._model.calibration.intercept + self._model.calibration.slope * self._model.score(frame)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         log_odds = self.decision_function(X)
@@ -213,7 +257,7 @@ class FormulaClassifier(ClassifierMixin, _FormulaEstimator):
 class FormulaRegressor(RegressorMixin, _FormulaEstimator):
     """Evolves a formula for an amount.
 
-    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `style_`, `front_`, `model_`, `logbook_`.
+    The parameters are the options of `genmodel fit`. After `fit`: `formula_`, `constants_`, `front_` and `model_`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -221,7 +265,9 @@ class FormulaRegressor(RegressorMixin, _FormulaEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._calibrated(X)
+        """The expected amount: with an `exposure`, the rate times that column."""
+        frame = self._frame(X)
+        return self._model.predict(frame)
 
 
 class FormulaTransformer(TransformerMixin, _FormulaEstimator):

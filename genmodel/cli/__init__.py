@@ -12,7 +12,7 @@ from genmodel.cli.streams import remark
 from genmodel.errors import GenmodelError, printable
 from genmodel.version import __version__
 
-COMMANDS = ("demo", "fit", "compare", "score", "export", "check", "experiment")
+COMMANDS = ("demo", "fit", "refit", "compare", "score", "export", "check", "experiment")
 
 
 class Commands(click.Group):

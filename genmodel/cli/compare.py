@@ -4,12 +4,14 @@ from typing import Any
 
 import click
 
-from genmodel.cli.options import check_outputs, deliver, given, judging_options, option
+from genmodel.cli.options import check_outputs, deliver, file_argument, given, judging_options, option, target_option
 from genmodel.table.options import reading_options
 lazy from genmodel.workflow.api import compare_job
 
 
 @click.command("compare")
+@file_argument
+@target_option
 @judging_options
 @option("--formula", required=True, metavar="TEXT", help="Such as 'sin(AGE) - PERCENT_FAT'. Higher ranks first.")
 @option("--out", metavar="MODEL.json", help="Save the formula, calibrated, as a model.")

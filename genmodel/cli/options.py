@@ -1,7 +1,9 @@
-"""What `fit` and `compare` share: their options, and how they deliver a result."""
+"""What `fit`, `refit` and `compare` share: their options, and how they deliver a result."""
 
 import json
 from collections.abc import Callable
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,14 +17,22 @@ lazy from genmodel.workflow.job import Job
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 option = click.option
+file_argument = click.argument("file")
+target_option = option("--target", required=True, metavar="COL", help="The column to rank by.")
+out_option = option(
+    "--out", metavar="MODEL.json", help="Where to save. [default: model.json, or model-2.json if that exists...]"
+)
 _SHARED = [
-    click.argument("file"),
-    option("--target", required=True, metavar="COL", help="The column to rank by."),
     option("--positive", metavar="VALUE", help="Which of a two-valued target's values is the event."),
     option("--drop", multiple=True, metavar="COL", help="Leave a column out. May be repeated."),
     option("--keep", multiple=True, metavar="COL", help="Take a suspect column, or the target, as it is."),
     option("--weight", metavar="COL", help="Each row's weight."),
     option("--weight-kind", metavar="count|relative", help="Whether weights count people. [default: found out]"),
+    option("--exposure", metavar="COL", help="Such as years insured: the target is a rate times this column."),
+    option("--offset", metavar="COL", help="Enters the sum with a weight of 1; under a log link, as a logarithm."),
+    option("--family", metavar="NAME", help="normal, poisson, gamma, tweedie or tweedie:POWER. [default: found out]"),
+    option("--sigma", metavar="COL", help="Each row's measurement error, as a standard deviation."),
+    option("--ordered", multiple=True, metavar="COL=LEVEL,LEVEL...", help="A category's levels, lowest first."),
     option("--group", metavar="COL", help="Rows with one value, such as a customer's, are held out together."),
     option("--time", metavar="COL", help="Judge on the latest 30% of the rows, then refit on all."),
     option("--test", metavar="FILE", help="Fit on all of the file, and judge on this one."),
@@ -46,7 +56,12 @@ def judging_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:
     """The options that were typed, so that the library's defaults are the only ones."""
-    return {name: value for name, value in settings.items() if value is not None}
+    return {name: value for name, value in settings.items() if value is not None and value is not False and value != ()}
+
+
+def unused_name() -> str:
+    names = ("model.json" if number == 1 else f"model-{number}.json" for number in count(1))
+    return next(name for name in names if not Path(name).exists())
 
 
 def check_outputs(out: str | None, report: str | None, inputs: list[str | None]) -> None:

@@ -42,7 +42,7 @@ def fitted[M: ModelRecord](
         exposures = rows.weights if exposures is None else exposures
         weights = rows.weights / exposures
     kept = sample(len(rows), SAMPLE)
-    judged = replace(rows, frame=rows.frame[list(model.columns)], weights=weights).take(kept)
+    judged = replace(rows, frame=rows.frame.filter(list(model.columns)), weights=weights).take(kept)
     exposures = None if exposures is None else exposures[kept]
 
     def predicted(version: Version, frame: pd.DataFrame) -> np.ndarray:

@@ -56,7 +56,7 @@ class ResultRecord:
     summary: str  # its rows, and the event or the mean target
     design: Design
     caption: str  # says which rows were judged
-    training: Rows  # what `model` was fitted on; if the latest rows were judged, those before them
+    training: Rows  # what `model` was fitted on; if it was `refitted`, the rows of the fit that was judged
     judged: Rows
     contenders: dict[str, Contender]
     comparison: pd.DataFrame  # a row for each contender; `size`, then each measure with its `_low` and `_high`
@@ -70,19 +70,20 @@ class ResultRecord:
     notes: tuple[str, ...]
     logbook: Any = None
     chosen: str = FORMULA  # the contender that `model`, `deciles` and `payoff` are of
-    refitted: Rows | None = None  # if the latest rows were judged: all rows, which `model` was then fitted on
+    refitted: Rows | None = None  # all rows, if `model` was fitted on them after the latest rows or a holdout
     style: str | None = None  # of the evolved formula: "additive", "plain" or "free"; None for a typed one
     styles: str = ""  # why that style was taken, and what the others that were tried would give
     constants: pd.DataFrame | None = None  # by name: value, standard_error, low, high, and the line that holds it
     chi_squared: float | None = None  # per degree of freedom, if the target's errors were stated
     changes: tuple[str, ...] = ()  # what a search changed in its start, or a refit in its model
-    before: pd.DataFrame | None = None  # of a refit, by line: the `old` text and the `new`, "" where there is none
+    problems: tuple[str, ...] = ()  # of a form: constants that the rows do not identify, or a failure to converge
+    before: pd.DataFrame | None = None  # of a refit: each constant's `old` and `new` value, NaN where there is none
     options: Mapping[str, Any] = frozendict()  # as they were given, in plain values
-    fingerprint: str = ""  # a SHA-256 digest of the table's usable rows, as they were read
-    resample: Callable[[], pd.DataFrame] | None = None  # works out `stability`; None unless there was a search
+    fingerprint: str = ""  # the SHA-256 of the file, or of the cells of a table in memory
+    resample: Callable[[], pd.Series] | None = None  # works out `stability`; None unless there was a search
 
     @cached_property
-    def stability(self) -> pd.DataFrame | None:
+    def stability(self) -> pd.Series | None:
         """Each line's share of resamples in which a search finds it. Slow, so it is worked out on first use."""
         return self.resample() if self.resample else None
 

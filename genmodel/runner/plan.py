@@ -16,9 +16,8 @@ import msgspec
 from msgspec import Meta
 
 from genmodel.errors import GenmodelError, GenmodelWarning
-from genmodel.evolve.options import Count, Objective, Options
+from genmodel.evolve.options import Count, Objective
 from genmodel.evolve.validation import built_in, check_fields, checked
-from genmodel.formula import Formula
 from genmodel.formula.primitives import PRIMITIVES
 from genmodel.runner import methods
 from genmodel.runner.data import Data, row_fields
@@ -26,7 +25,8 @@ from genmodel.runner.fingerprint import resolved
 from genmodel.runner.pickling import PickledMethod
 from genmodel.runner.trial import Method
 from genmodel.table.options import ReadOptions
-lazy from genmodel.workflow.preparation import Setup, prepare
+lazy from genmodel.workflow.preparation import prepare
+lazy from genmodel.workflow.setup import Setup
 
 BASELINE = "linear"
 MOST_SEEDS = 100_000
@@ -75,6 +75,11 @@ class _Roles:
     group: Name | None = None
     independent: Flag = False
     population_rate: Any = None
+    exposure: Name | None = None
+    offset: Name | None = None
+    sigma: Name | None = None
+    family: Any = None
+    ordered: Any = ()
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,7 @@ def _check(given: Mapping[str, Any], file: Path | None) -> Plan:
     for name, options in searches.items():
         for data_name, rows in data.items():
             with within(f"settings.{name} on data.{data_name}"):
-                _check_columns(methods.search_options(options), rows)
+                _check_columns(options, rows)
     own_methods = any(method not in _METHODS.values() for method, _ in settings.values())
     depths = sorted({0.1, 0.2, *(options["depth"] for options in searches.values() if "depth" in options)})
     if not own_methods:  # which may bring columns of their own
@@ -231,18 +236,15 @@ def _setting(entry: Mapping[str, Any], code: dict[str, Any], folder: Path) -> tu
         options["objective"] = objective
     if options.get("checkpoint") is not None:
         options["checkpoint"] = str(folder / str(options["checkpoint"]))
-    if (primitives := methods.search_options(options).primitives) is not None:
+    if (primitives := methods.method_of(options).options.primitives) is not None:
         require_known("primitive", primitives, PRIMITIVES)
     return method, options
 
 
-def _check_columns(options: Options, data: Data) -> None:
-    start = options.start
-    if start is not None and not isinstance(start, Formula):
-        start = Formula.parse(str(start))
-    require_known("column", [*options.increasing, *options.decreasing], list(data.frame))
-    require_known("column", start.columns if start else (), list(data.frame))
-    if options.objective == "auc" and not data.binary:
+def _check_columns(given: dict[str, Any], data: Data) -> None:
+    method = methods.method_of(given)
+    require_known("column", method.columns(list(data.frame)), list(data.frame))
+    if method.options.objective == "auc" and not data.binary:
         raise GenmodelError("the objective auc needs a binary target")
 
 
@@ -263,12 +265,12 @@ def _data(entry: Mapping[str, Any], folder: Path) -> Data:
     notes = [note for note in table.notes if "the latest rows judge" not in note]
     if table.order:
         notes.append("The rows look like a time series. Splits are random, so held-out figures will be too good.")
-    asked = ("dropped", "the weight", "the group")
+    asked = ("dropped", "the weight", "the group", "the exposure", "the sigma")
     for note in notes + [f"left out {name}, {why}" for name, why in table.left_out.items() if why not in asked]:
         warnings.warn(f"{table.name}: {note}", GenmodelWarning, stacklevel=2)
     seeds = _seeds(entry["seeds"]) if "seeds" in entry else None
-    columns = {name: table.columns[name] for name in rows.frame}
-    remembered = {name: table.roles.get(name) for name in ("weight", "group")}
+    columns = {name: table.columns[name] for name in (*rows.frame, *table.roles.values()) if name != table.target}
+    remembered = {role: name for role, name in table.roles.items() if role != "target"}
     remembered |= {name: getattr(setup, name) for name in ("weight_kind", "population_rate")}
     return Data(**row_fields(rows), seeds=seeds, names=(table.target, table.event), columns=columns, roles=remembered)
 

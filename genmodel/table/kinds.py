@@ -250,6 +250,13 @@ def _floats(cells: Any) -> np.ndarray:
     return np.asarray(cells, dtype=np.float32 if cells.dtype == np.float32 else float)
 
 
+def equality_codes(cells: Any) -> np.ndarray:
+    """For raw cells of any kind, a code that is equal where they are: -1 for a null."""
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        cells = cells.to_pandas()
+    return _factorized(cells)[0].astype(np.int32)
+
+
 def _factorized(cells: Any) -> tuple[np.ndarray, list[Any]]:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         values = getattr(cells, "array", cells)

@@ -14,7 +14,7 @@ from genmodel.errors import GenmodelError, quoted
 from genmodel.table import sources
 from genmodel.table.column import Column
 from genmodel.table.grid import Grid, find, has
-from genmodel.table.kinds import Typist
+from genmodel.table.kinds import Typist, equality_codes
 from genmodel.table.options import ReadOptions
 lazy from genmodel.table.workbook import as_durations
 
@@ -25,6 +25,7 @@ class Table:
     columns: dict[str, Column]
     notes: list[str]  # sentences for the user, on what was skipped or taken as blank
     name: str
+    dropped: Mapping[str, np.ndarray] = frozendict()  # if asked for: codes that are equal where the cells are
 
     def find(self, name: str) -> str:
         """The table's spelling of a column's name."""
@@ -40,12 +41,14 @@ def read(
     drop: Iterable[str] = (),
     kinds: Mapping[str, Column] | None = None,
     every_row: bool = False,
+    code_dropped: bool = False,
 ) -> Table:
     """Read a path, "-" for standard input, or any table in memory.
 
     The columns in `kinds` are read as stored there, and the others' kinds are decided. Columns in `drop`, or outside
     `only`, are not looked at. Those in `only` take the spelling given there, as do the `optional` ones, which
     join them if the source has them. `every_row` keeps a file's rows of blanks, as scoring does.
+    `code_dropped` tells which cells of a dropped column are equal, whatever they hold.
     """
     options, name = options or ReadOptions(), sources.name_of(source)
     notes: list[str] = []
@@ -55,20 +58,25 @@ def read(
             only = [*only, *(column for column in optional if has(grid.names, column))]
         positions = _positions(grid, name, only, drop)
         typist = Typist(grid, name, options)
+        aside = {each: j for j, each in enumerate(grid.names) if code_dropped and each not in positions}
         if grid.delimiter is None:
             pieces = None
         else:
-            pieces, grid = _gathered(grid, runs, positions)
+            pieces, grid = _gathered(grid, runs, positions | aside)
         if not grid.rows:
             raise GenmodelError(f"{name} has no rows")
         codes = find(options.category, grid.names, name).values()
         stored = {column: Column("category") for column, j in positions.items() if grid.names[j] in codes}
         stored |= kinds or {}
         cells, columns = {}, {}
+        dropped = {
+            column: equality_codes(grid.columns[j] if pieces is None else pa.chunked_array(pieces.pop(column)))
+            for column, j in aside.items()
+        }
         for column, j in positions.items():
             raw = _raw(grid, j, stored.get(column)) if pieces is None else pa.chunked_array(pieces.pop(column))
             cells[column], columns[column] = typist(column, raw, grid, stored.get(column))
-    return Table(_frame(cells, grid.rows), columns, notes + typist.notes, name)
+    return Table(_frame(cells, grid.rows), columns, notes + typist.notes, name, dropped)
 
 
 def stream(

@@ -1,6 +1,6 @@
-"""One run of `fit` or `compare`: read, split, fit, judge, and put the result together."""
+"""One run of `fit`, `compare` or `refit`: read, split, fit, judge, and put the result together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,24 +9,24 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from genmodel import measure
+from genmodel import measure, uncertainty
 from genmodel.errors import GenmodelError, quoted
-from genmodel.evolve.outcome import Outcome
-from genmodel.formula import Formula, Node, tree
+from genmodel.formula import Formula
 from genmodel.model import Model
 from genmodel.record.model import Version
 from genmodel.record.summaries import with_accuracy
 from genmodel.report.result import FORMULA, RIDGE
 from genmodel.report.terminal import progress_bar
-from genmodel.table.column import Column
-from genmodel.table.rows import Rows
-from genmodel.workflow import remarks, training, trend
-from genmodel.workflow.comparison import Fits, Method, fit_and_score
+from genmodel.workflow import error_bars, remarks, training, trend, verdict
+from genmodel.workflow.comparison import Fits, fit_and_score
+from genmodel.workflow.figures import Figures
 from genmodel.workflow.interruption import Interruption
-from genmodel.workflow.preparation import Prepared, Setup, prepare
+from genmodel.workflow.method import Found, Method
+from genmodel.workflow.preparation import Prepared, prepare
+from genmodel.workflow.refitting import old_beside_new
 from genmodel.workflow.result import Result
+from genmodel.workflow.setup import Needs, Setup
 from genmodel.workflow.splits import FOLDS, Split, counts, split
-from genmodel.workflow.verdict import Judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,35 +34,42 @@ class Job:
     source: Any
     setup: Setup
     method: Method
-    needed: Sequence[str]  # columns that must be predictors
-    chosen: str  # the contender that becomes the model
+    given: Mapping[str, Any]  # the settings, for the record
+    chosen: str = FORMULA  # the contender that becomes the model
+    earlier: Model | None = None  # the model that is fitted again
 
     def run(self, interruption: Interruption | None = None) -> Result:
         """Without an `interruption`, Ctrl-C raises. With one, it ends the work early, and there is still a result."""
-        options, setup = self.method.options, self.setup
+        options, setup, is_formula = self.method.options, self.setup, self.chosen == FORMULA
         with progress_bar() as progress:
             table, planned = self._read()
             pyarrow.default_memory_pool().release_unused()  # the reader's allocator would sit on the freed table
 
-            def found(rows: Rows, formula: Version, outcome: Outcome | None) -> None:
-                if interruption and self.chosen == FORMULA:
-                    interruption.unsaved = partial(self._model, table, rows, formula, outcome)
+            def tell(found: Found) -> None:
+                if interruption and is_formula:
+                    interruption.unsaved = partial(self._unjudged_model, table, found)
 
             if interruption:
                 interruption.defer()
             time = table.order.column if table.order else None
-            typed = self.method.typed and _respelled(self.method.typed, table.columns)
-            method = replace(self.method, typed=typed, time=time if time in planned.final.frame else None)
-            final, done, contenders = fit_and_score(planned, method, progress, interruption, found)
-            rows, scores = done.judged, contenders[self.chosen].scores
-            judge = Judge(done, options)
-            comparison, differences = judge.tables(contenders)
-            model = self._judged_model(table, final, done, comparison["gini"])
+            method = self.method.suited(table.columns, planned.final, table.left_out)
+            method = replace(method, time=time if time in planned.final.frame else None)
+            final, done, contenders = fit_and_score(planned, method, progress, interruption, tell)
+            rows, found, chosen = done.judged, final.found, contenders[self.chosen]
+            figures = Figures(done, options, contenders)
+            judgement = verdict.judgement(figures, final.best)
+            comparison = figures.comparison(judgement.against, judgement.measure)
+            constants = found.constants() if is_formula else None
+            model = error_bars.with_constants(self._judged_model(table, final, done, comparison["gini"]), constants)
+            unseen = None if done.design == "training rows" else chosen.predictions
+            model = error_bars.with_intervals(model, rows, unseen, table.exposures)
 
-        payoff, outcome = None, final.outcome
+        payoff, outcome, form, resample, scores = None, found.outcome, found.form, None, chosen.scores
         if setup.cost is not None:
             payoff = measure.best_depth(rows.target, scores, rows.weights, cost=setup.cost, value=setup.value or 1.0)
-        refitted = done.design == "latest rows"
+        if method.evolves and is_formula:
+            again = replace(method.options, evolution=replace(options.evolution, callback=None, checkpoint=None))
+            resample = partial(uncertainty.stability, model.formula, found.rows, again)
         notes = self._notes(table, final, done, model.formula, comparison, scores)
         return Result(
             model=model,
@@ -71,58 +78,76 @@ class Job:
             summary=table.summary,
             design=done.design,
             caption=self._caption(table, done),
-            training=done.fitted[0] if refitted else final.rows,
-            refitted=final.rows if refitted else None,
+            training=done.fitted[0] if done.refitted else final.rows,
+            refitted=final.rows if done.refitted else None,
             judged=rows,
             contenders=contenders,
             comparison=comparison,
-            differences=differences,
-            judgement=judge.judgement(comparison, contenders[FORMULA]),
-            deciles=judge.deciles(scores),
+            differences=figures.differences(),
+            judgement=judgement,
+            deciles=figures.deciles(self.chosen),
             regression=final.regression,
             payoff=payoff,
             depth=options.depth,
             left_out={name: why for name, why in table.left_out.items() if name not in final.rows.frame},
-            notes=(*table.notes, *done.notes, *final.notes, *notes),
+            notes=(*table.notes, *done.notes, *final.notes, *(form.notes if form else ()), *notes),
             logbook=outcome.logbook if outcome else None,
             style=outcome.style if outcome else None,
             styles=outcome.styles if outcome else "",
+            constants=constants,
+            chi_squared=error_bars.chi_squared(found),
+            problems=tuple(form.problems) if form else (),
+            changes=outcome.changes if outcome else (),
+            before=old_beside_new(self.earlier, model) if self.earlier else None,
+            options={"target": setup.target, **self.given},
+            fingerprint=table.fingerprint,
+            resample=resample,
         )
 
     def _read(self) -> tuple[Prepared, Split]:
         """A function of its own, so that the whole table is freed once its parts are copied out."""
-        table, rows, times, test = prepare(self.source, self.setup, self.needed)
+        method, form = self.method, self.method.form
+        needs = Needs(
+            method.columns,
+            form.categories if form else (),
+            trusted=bool(form or method.edit),
+            kinds=self.earlier.columns if self.earlier else None,
+        )
+        table, rows, times, test = prepare(self.source, self.setup, needs)
         pyarrow.default_memory_pool().release_unused()
-        seed, alone = self.method.options.seed, rows.frame.shape[1] == 1
-        if rows.trend is not None and alone and not trend.wins(rows, rows.trend, seed):
-            raise GenmodelError(
-                f"{table.name} has no column to predict {table.target!r} from but the time, which shows no clear "
-                f"trend. Leave --time out to use {quoted(rows.trend)} as any other column"
-            )
-        if rows.trend is not None and self.method.typed and not alone:  # the baselines get what the formula may use
-            rows = replace(rows, frame=rows.frame.drop(columns=rows.trend), trend=None)
-        return table, split(rows, times, test, seed)
+        seed = method.options.seed
+        if rows.trend is not None and rows.trend not in method.columns([*table.columns, *self.setup.drop]):
+            if trend.is_alone(rows) and not trend.wins(rows, rows.trend, seed):
+                raise GenmodelError(
+                    f"{table.name} has no column to predict {table.target!r} from but the time, which shows no clear "
+                    f"trend. Leave --time out to use {quoted(rows.trend)} as any other column"
+                )
+            if not (method.evolves or trend.is_alone(rows)):  # the baselines get what the formula may use
+                rows = replace(rows, frame=rows.frame.drop(columns=rows.trend), trend=None)
+        planned = split(rows, times, test, seed)
+        # A form's constants are the point of the fit, so they are estimated from every row.
+        return table, (planned.saving_all(rows) if form else planned).with_family()
 
-    def _model(
-        self, table: Prepared, rows: Rows, formula: Version, outcome: Outcome | None, baseline: Version | None = None
-    ) -> Model:
-        options = self.method.options
-        front = training.versions(outcome.front, rows, raw=outcome.scale == "raw") if outcome else (formula,)
-        chosen = baseline if baseline and self.chosen == RIDGE else formula
-        roles = training.roles_of(
-            options,
+    def _model(self, table: Prepared, found: Found, baseline: Version | None = None) -> Model:
+        rows, outcome, setup = found.rows, found.outcome, self.setup
+        front = training.versions(outcome.front, rows, raw=outcome.scale == "raw") if outcome else (found.version,)
+        roles = self.method.roles(
             **{role: name for role, name in table.roles.items() if role != "target"},
             weight_kind=rows.weight_kind if "weight" in table.roles else None,
             target_as_is=table.target_as_is,
-            population_rate=self.setup.population_rate and float(self.setup.population_rate),
+            population_rate=setup.population_rate and float(setup.population_rate),
         )
-        return training.assemble(
-            chosen, front, baseline, rows, table.columns, table.target, table.event, options.seed, roles
-        )
+        chosen, seed = baseline if baseline and self.chosen == RIDGE else found.version, self.method.options.seed
+        model = training.assemble(chosen, front, baseline, rows, table.columns, table.target, table.event, seed, roles)
+        return replace(model, fingerprint=table.fingerprint)
+
+    def _unjudged_model(self, table: Prepared, found: Found) -> Model:
+        exposures = table.exposures if self.setup.test is None else None
+        return error_bars.with_intervals(self._model(table, found), found.rows, None, exposures)
 
     def _judged_model(self, table: Prepared, final: Fits, done: Split, ginis: pd.Series) -> Model:
         baseline = training.versions([final.versions[RIDGE].formula], final.rows, raw=False)[0]
-        model = self._model(table, final.rows, final.versions[FORMULA], final.outcome, baseline)
+        model = self._model(table, final.found, baseline)
         summaries = model.training
         if done.design != "training rows":
             basis = "cross-validated" if done.design == "cross-validation" else "held out"
@@ -134,7 +159,7 @@ class Job:
     def _notes(
         self, table: Prepared, final: Fits, done: Split, saved: Formula, comparison: pd.DataFrame, scores: np.ndarray
     ) -> Iterator[str]:
-        if (time := table.roles.get("time")) and not self.method.typed:
+        if (time := table.roles.get("time")) and self.method.evolves:
             if time in saved.columns:
                 yield (
                     f"{quoted(time)} enters as a straight trend, because that clearly predicted the latest rows "
@@ -151,8 +176,19 @@ class Job:
             )
         if comparison.at[FORMULA, "gini_high"] < 0 and self.method.typed:
             yield "The formula ranks in reverse: higher scores go with a lower target. Negate it."
+        if self._has_seen(table, done):
+            yield (
+                "The model's terms were found on this same table, so the judged rows helped to choose them and the "
+                "figures flatter. For a fair verdict, judge on new rows with --test."
+            )
         gini = np.nan if done.design == "training rows" else comparison.at[FORMULA, "gini"]
         yield from remarks.on_leaks(final.rows, final.versions[FORMULA].formula, gini, self.setup.keep)
+
+    def _has_seen(self, table: Prepared, done: Split) -> bool:
+        """Whether a refitted model was fitted on rows that now judge it. One seed holds the same rows out again."""
+        if not (self.method.edit and self.earlier and self.earlier.fingerprint == table.fingerprint):
+            return False
+        return done.design != "test file" and (bool(done.fitted) or self.earlier.seed != self.method.options.seed)
 
     def _caption(self, table: Prepared, done: Split) -> str:
         count = f"{counts(done.judged)[0]:,} observations" if done.counted else f"{len(done.judged):,} rows"
@@ -164,25 +200,4 @@ class Job:
         if done.design == "latest rows":
             time = table.order.column if table.order else table.roles["time"]
             return f"Held out, the latest {count} {f'by {time}' if time else 'of the file'}{method}"
-        return f"{'Test file' if done.design == 'test file' else 'Held out'}, {count}"
-
-
-def _respelled(formula: Formula, columns: Mapping[str, Column]) -> Formula:
-    """With its levels spelled as the table's are, so that "yes" finds True and "7" finds 7.0."""
-
-    def spelled(name: str, level: str) -> str:
-        return columns[name].level_of(level) or level
-
-    def respell(node: Node, below: list[Node]) -> Node:
-        if node.op == tree.MEMBER:
-            name, levels = node.value
-            return tree.member(name, dict.fromkeys(spelled(name, level) for level in levels))
-        return tree.call(node.op, *below) if below else node
-
-    clauses = {
-        tree.fold(subject, respell): replace(clause, fill=spelled(subject.value, clause.fill))
-        if isinstance(clause.fill, str)
-        else clause
-        for subject, clause in formula.clauses.items()
-    }
-    return Formula(tree.fold(formula.tree, respell), clauses)
+        return f"{'Test file' if done.design == 'test file' else 'Held out'}, {count}{method * done.refitted}"

@@ -1,57 +1,20 @@
 """From a table and the roles of its columns to rows that can be fitted."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Any, Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genmodel import table as tables
 from genmodel.errors import GenmodelError, quoted
-from genmodel.formula import cells
-from genmodel.table import chronology, repeats
+from genmodel.table import chronology
 from genmodel.table.column import Column
-from genmodel.table.options import ReadOptions
-from genmodel.table.rows import Rows, declared_codes, require_weight_kind, weights_of
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What the columns mean, how the rows were drawn, and what acting on a row is worth."""
-
-    target: str
-    positive: Any = None
-    drop: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    weight: str | None = None
-    group: str | None = None
-    time: str | None = None
-    test: Any = None
-    population_rate: float | None = None
-    cost: float | None = None
-    value: float | None = None
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    weight_kind: Literal["count", "relative"] | None = None
-    independent: bool = False  # True stops the search for copies, keys and time order
-
-    def __post_init__(self) -> None:
-        for name in ("drop", "keep"):
-            if isinstance(value := getattr(self, name), str):
-                object.__setattr__(self, name, (value,))
-        for name, top in (("population_rate", 1), ("cost", np.inf), ("value", np.inf)):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 < float(value) < top):
-                wanted = "a share between 0 and 1, such as 0.02" if top == 1 else "a number above 0"
-                raise GenmodelError(f"{name} must be {wanted}, not {value!r}")
-        require_weight_kind(self.weight_kind)
-        if self.weight_kind is not None and self.weight is None:
-            raise GenmodelError("a kind of weight needs weights: name their column with --weight")
-        if self.value is not None and self.cost is None:
-            raise GenmodelError("a value needs a cost to be set against: give the cost of acting on one row")
-        if self.time is not None and self.test is not None:
-            raise GenmodelError("give a time column or a test file, not both: each says which rows are judged")
+from genmodel.table.rows import Rows, declared_codes, weights_of
+from genmodel.workflow import grouping
+from genmodel.workflow.provenance import fingerprint
+from genmodel.workflow.setup import NO_NEEDS, Needs, Setup
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,68 +26,82 @@ class Prepared:
     columns: dict[str, Column]
     left_out: dict[str, str]
     notes: list[str]
-    roles: dict[str, str]  # the table's spelling of the target, weight, group and time, as far as they were given
+    roles: dict[str, str]  # the table's spelling of the target and of each column that was given a role
     order: chronology.Order | None  # the order in time that was found, if none was given
     target_as_is: bool  # whether far values of the target were declared to be real
+    fingerprint: str
+    exposures: pd.Series | None  # of the table that is judged, if its weights hold more than them
 
 
 def prepare(
-    source: Any, setup: Setup, needed: Collection[str] = ()
+    source: Any,
+    setup: Setup,
+    needs: Needs = NO_NEEDS,
 ) -> tuple[Prepared, Rows, np.ndarray | None, Rows | None]:
-    """What is known of the table, its usable rows, their times and the test rows. `needed` must be predictors.
+    """What is known of the table, its usable rows, their times and the test rows.
 
     Groups and times are the ones that were given, or else any that are found. A time column that was given is among
     the predictors as `Rows.trend`, for `trend.settled` to keep or drop.
     """
-    if clash := [name for name in (setup.target, *needed) if name in setup.drop]:
-        raise GenmodelError(f"column {clash[0]!r} is needed, and cannot be dropped")
+    if setup.target in setup.drop:
+        raise GenmodelError(f"column {setup.target!r} is needed, and cannot be dropped")
     asked = {"target": setup.target, "weight": setup.weight, "group": setup.group, "time": setup.time}
-    reading = setup.reading.for_target(setup.target)
-    table = tables.read(source, reading, drop=[name for name in setup.drop if name not in asked.values()])
+    asked |= setup.columns()
+    reading, drop = setup.reading.for_target(setup.target), [name for name in setup.drop if name not in asked.values()]
+    with_levels = setup.reading_levels(reading, *needs.categories)
+    may_have_keys = not setup.independent and setup.group is None
+    table = tables.read(source, with_levels, drop=drop, kinds=needs.kinds, code_dropped=may_have_keys)
+    table = _with_levels_seen(table, needs.kinds or {})
     roles = {role: table.find(name) for role, name in asked.items() if name is not None}
-    for role, name in roles.items():
-        if role != "target" and name == roles["target"]:
-            raise GenmodelError(f"column {name!r} cannot be both the target and the {role}")
-    for name in needed:
-        if (spelling := table.find(name)) != name:
-            raise GenmodelError(f"there is no column {name!r}: it is spelled {spelling!r}")
-        if taken := [role for role in roles if roles[role] == name]:
-            raise GenmodelError(f"column {name!r} is the {taken[0]}, and cannot be a predictor too")
+    needed = needs.columns([*table.columns, *drop])
+    _require_apart(table, roles, needed, setup.drop, needs.trusted)
 
     keep = [table.find(name) for name in setup.keep]
     as_is = roles["target"] in keep
-    target = tables.target(table, roles["target"], setup.positive, as_is=as_is)
+    target = _target(table, roles["target"], setup, as_is)
     if setup.population_rate is not None and not target.binary:
         raise GenmodelError(f"a population rate needs a target with two values, and {target.name!r} has more")
     if setup.cost is not None and setup.value is None and target.binary:
         raise GenmodelError("a cost needs a value to be set against: give what one event brings")
     predictors = [name for name in table.frame.columns if name not in roles.values()]
-    kept = [name for name in keep if name in predictors]
+    unused = [name for name in predictors if needs.kinds and name not in needs.kinds and name not in needed]
+    kept = [name for name in (*keep, *(needed if needs.trusted else ())) if name in predictors]
     screening = tables.screen(table.frame[predictors], target.values, binary=target.binary, keep=kept)
     left_out = {name: why for name, why in screening.left_out.items() if name not in needed}
     identifiers = [name for name, why in left_out.items() if why not in ("empty", "constant")]
+    left_out |= {name: "not in the model" for name in unused if name not in left_out}
+    screening = replace(
+        screening, suspects={name: how for name, how in screening.suspects.items() if name not in unused}
+    )
     predictors = [name for name in predictors if name not in left_out]
+    predictors += dict.fromkeys(name for role, name in roles.items() if role in ("group", "time") and name in needed)
     trend = roles.get("time") if "time" in roles and table.columns[roles["time"]].kind != "category" else None
     if not (predictors or trend):
         reasons = "".join(f"; {name} is {why}" for name, why in list(left_out.items())[:3])
         raise GenmodelError(f"{table.name} has no column to predict {target.name!r} from{reasons}")
-    left_out |= {name: f"the {role}" for role, name in roles.items() if role != "target"}
+    left_out |= {name: f"the {role}" for role, name in roles.items() if role not in ("target", "offset")}
     left_out |= {name: "dropped" for name in setup.drop if name not in left_out}
 
     notes = [*table.notes, *target.notes, *screening.notes]
     parts = [(table, target)]
     if setup.test is not None:
-        only = [*predictors, *dict.fromkeys(roles.values())]
+        only = dict.fromkeys([*predictors, *roles.values()])
         test = tables.read(setup.test, reading, only=only, optional=identifiers, kinds=table.columns)
         parts.append((test, _test_target(test, target, as_is)))
         notes += [f"Test rows: {note}" for note in (*test.notes, *parts[1][1].notes)]
-    groups = _groups([part.frame[roles["group"]] for part, _ in parts]) if "group" in roles else [None, None]
-    (rows, times), *others = (_rows(*part, predictors, roles, codes, notes) for part, codes in zip(parts, groups))
+    groups = (
+        grouping.given_groups([part.frame[roles["group"]] for part, _ in parts]) if "group" in roles else [None, None]
+    )
+    (rows, times), *others = (
+        _rows(*part, predictors, setup, roles, codes, notes) for part, codes in zip(parts, groups)
+    )
     test_rows, order = others[0][0] if others else None, None
 
     if not setup.independent and predictors:
         serials = table.frame[identifiers].loc[rows.frame.index]
-        if "group" not in roles and (found := repeats.find(rows, serials, [*keep, *needed])):
+        if may_have_keys and (
+            found := grouping.found_groups(rows, serials, table.dropped, [*keep, *needed, *roles.values()])
+        ):
             rows = replace(rows, frame=rows.frame.drop(columns=list(found.keys)), groups=found.groups)
             left_out |= dict.fromkeys(found.keys, "an identifier")
             notes.append(
@@ -132,7 +109,7 @@ def prepare(
                 f"{rows.unit_count:,} groups, and each group is held out whole."
             )
             if test_rows is not None:
-                test_rows = _new_rows(test_rows, test.frame.filter(identifiers), rows, notes)
+                test_rows = grouping.new_rows(test_rows, test.frame.filter(identifiers), rows, notes)
         if times is None and test_rows is None and (order := chronology.find(rows, serials, keep)):
             times = order.times
             notes.append(
@@ -149,27 +126,65 @@ def prepare(
     # Weights that only restore a population's rate count nobody.
     kind = "relative" if setup.population_rate and not setup.weight else setup.weight_kind
     rows, test_rows = (_at_rate(part, setup.population_rate) for part in (rows, test_rows))
-    rows = replace(rows, weight_kind=kind, codes=declared_codes(table.columns))
+    kind = None if rows.exposed else kind  # a weight times an exposure is a precision
+    rows = replace(rows, weight_kind=kind, codes=declared_codes(table.columns), ordered=setup.orders(table, rows.frame))
     if setup.population_rate is not None:
         summary += f" Weighted to a population rate of {100 * setup.population_rate:g}%."
+    digest = fingerprint(source, table.frame)
+    exposures = parts[-1][0].frame[roles["exposure"]] if {"weight", "exposure"} <= roles.keys() else None
     known = Prepared(
-        table.name, target.name, target.event, summary, table.columns, left_out, notes, roles, order, as_is
+        table.name,
+        target.name,
+        target.event,
+        summary,
+        table.columns,
+        left_out,
+        notes,
+        roles,
+        order,
+        as_is,
+        digest,
+        exposures,
     )
     return known, rows, times, test_rows
 
 
-def _new_rows(test: Rows, identifiers: pd.DataFrame, fitted: Rows, notes: list[str]) -> Rows:
-    """The test rows of a table that repeats itself: without copies of fitted rows, and in groups of their own."""
-    if repeats.are_copies(fitted.sample(50_000, 0)):
-        both = repeats.combinations(pd.concat([fitted.frame, test.frame[fitted.frame.columns]], ignore_index=True))
-        seen = np.isin(both[len(fitted) :], both[: len(fitted)])
-        if seen.all():
-            raise GenmodelError("every test row is a copy of a row to fit, so none could judge: leave --test out")
-        if seen.any():
-            notes.append(f"Test rows: {seen.sum():,} are copies of fitted rows, and are not judged.")
-            test = test.take(np.flatnonzero(~seen))
-    found = repeats.find(test, identifiers.loc[test.frame.index])
-    return replace(test, groups=fitted.unit_count + found.groups) if found else test
+def _with_levels_seen(table: tables.Table, kinds: Mapping[str, Column]) -> tables.Table:
+    """Categories that were read as a model reads them, with the levels and counts of this table."""
+    columns = dict(table.columns)
+    for name in table.frame.select_dtypes("category").columns.intersection(list(kinds)):
+        counts = dict.fromkeys(kinds[name].levels, 0) | table.frame[name].value_counts(sort=False).to_dict()
+        columns[name] = replace(kinds[name], levels=tuple(counts), counts=tuple(counts.values()), named=())
+    return replace(table, columns=columns)
+
+
+def _require_apart(
+    table: tables.Table, roles: dict[str, str], needed: Collection[str], drop: Sequence[str], trusted: bool
+) -> None:
+    """A column has one part to play, with few exceptions."""
+    for role, name in roles.items():
+        if role != "target" and name == roles["target"]:
+            raise GenmodelError(f"column {name!r} cannot be both the target and the {role}")
+    shared = ("offset", "group", "time") if trusted else ("offset",)
+    for name in needed:
+        if name in drop:
+            raise GenmodelError(f"column {name!r} is needed, and cannot be dropped")
+        if (spelling := table.find(name)) != name:
+            raise GenmodelError(f"there is no column {name!r}: it is spelled {spelling!r}")
+        if taken := [role for role in roles if roles[role] == name and role not in shared]:
+            raise GenmodelError(f"column {name!r} is the {taken[0]}, and cannot be a predictor too")
+
+
+def _target(table: tables.Table, name: str, setup: Setup, as_is: bool) -> tables.Target:
+    target = tables.target(table, name, setup.positive, as_is=as_is)
+    if not (option := setup.of_an_amount):
+        return target
+    if setup.positive is not None or table.columns[name].kind == "category":
+        raise GenmodelError(
+            f"--{option} needs a target of counts or amounts, and {quoted(name)} is an event: leave --{option} out, "
+            "or give the target as numbers, without --positive"
+        )
+    return tables.target(table, name, fitting=False, as_is=as_is)  # amounts, even if there are only two
 
 
 def _test_target(test: tables.Table, target: tables.Target, as_is: bool) -> tables.Target:
@@ -182,6 +197,7 @@ def _rows(
     table: tables.Table,
     target: tables.Target,
     predictors: list[str],
+    setup: Setup,
     roles: dict[str, str],
     groups: np.ndarray | None,
     notes: list[str],
@@ -205,16 +221,7 @@ def _rows(
         raise GenmodelError(
             f"there is nothing to rank: {target.name!r} does not vary in the usable rows of {table.name}"
         )
-    return rows, times
-
-
-def _groups(keys: list[pd.Series]) -> list[Any]:
-    """Codes that agree between the tables. A row with no key is a group of its own."""
-    if isinstance(keys[0].dtype, pd.CategoricalDtype) and len(keys) > 1:
-        keys = [key.map(cells.level_key, na_action="ignore") for key in keys]
-    codes = pd.factorize(pd.concat(keys))[0]
-    codes[codes < 0] = codes.max() + 1 + np.arange(np.count_nonzero(codes < 0))
-    return np.split(codes, [len(keys[0])])
+    return setup.applied(rows, table, usable, target.name), times
 
 
 def _at_rate(rows: Any, rate: float | None) -> Any:
@@ -230,6 +237,9 @@ def _summary(name: str, rows: Rows, target: tables.Target) -> str:
     name, mean = name.replace("the table", "The table"), np.average(rows.target, weights=rows.weights)
     count = f"{len(rows):,} rows" + ("" if rows.groups is None else f" in {rows.unit_count:,} groups")
     weighted = "" if rows.weights is None else "weighted "
+    if rows.exposed:
+        rate, total = (f"{float(f'{each:.4g}'):,.12g}" for each in (mean, np.sum(rows.weights)))
+        return f"{name}: {count}. Target: {target.name} ({rate} for each unit of exposure, of {total} in all)."
     if target.binary:
         return f"{name}: {count}. Event: {target.name} = {target.event} ({weighted}{100 * mean:.3g}%)."
     return f"{name}: {count}. Target: {target.name} ({weighted}mean {float(f'{mean:.4g}'):,.12g})."

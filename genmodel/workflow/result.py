@@ -1,4 +1,4 @@
-"""What `fit` and `compare` hand back."""
+"""What `fit`, `compare` and `refit` hand back."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genmodel.formula.lines import style_of
 from genmodel.model import Model
 from genmodel.report.document import Report
 from genmodel.report.result import ResultRecord
@@ -45,15 +46,28 @@ class Result(ResultRecord):
             "differences": self.differences.reset_index(),
             "deciles": self.deciles.reset_index(),
             "payoff": self.payoff and self.payoff._asdict(),
-            "front": [{"size": v.formula.size, **v.measures, "formula": str(v.formula)} for v in self.model.front],
+            "lines": self.report.lines,
+            "front": [
+                {"size": v.formula.size, "style": style_of(v.formula.tree), **v.measures, "formula": str(v.formula)}
+                for v in self.model.front
+            ],
             "regression": self.regression
             and {
                 "coefficients": self.regression.coefficients.reset_index(),
                 **{key: getattr(self.regression, key) for key in ("name", "test", "statistic", "degrees", "p_value")},
             },
+            "constants": _records(self.constants),
+            "chi_squared": self.chi_squared,
+            "problems": self.problems,
+            "changes": self.changes,
+            "before": _records(self.before),
+            "options": dict(self.options),
+            "fingerprint": self.fingerprint,
             "left_out": self.left_out,
             "notes": self.notes,
         }
+        if self.options.get("stability") and self.stability is not None:
+            content["stability"] = self.stability.to_dict()
         if explain:
             content |= {name: getattr(self.report, name) for name in ("importance", "branches", "program")}
         return _plain(content)
@@ -63,6 +77,10 @@ class Result(ResultRecord):
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
+
+
+def _records(table: pd.DataFrame | None) -> pd.DataFrame | None:
+    return None if table is None else table.reset_index()
 
 
 def _plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from genmodel.errors import GenmodelError
 from genmodel.report.result import Design
+from genmodel.table import families
 from genmodel.table.evidence import cells, evidence
 from genmodel.table.rows import Rows
 
@@ -28,6 +29,29 @@ class Split:
     times: np.ndarray | None = None  # each judged row's, if they are the latest
     counted: bool = False  # whether a judged row's weight is so many independent observations
     notes: tuple[str, ...] = ()
+
+    @property
+    def refitted(self) -> bool:
+        """Whether one fit of some rows is judged, and the saved model is a second fit, of all."""
+        return len(self.fitted) == 1
+
+    def with_family(self) -> Split:
+        """Where the family or Tweedie's power is open, the rows to fit settle it for every part."""
+        chosen = families.settled(self.fitted[0] if self.refitted else self.final)
+        if chosen.family is None:
+            return self
+        parts = (self.final, self.judged, *self.fitted)
+        final, judged, *fitted = (replace(rows, family=chosen.family, power=chosen.power) for rows in parts)
+        for rows in (final, judged):
+            families.require_possible(rows)
+        return replace(self, final=final, judged=judged, fitted=tuple(fitted))
+
+    def saving_all(self, rows: Rows) -> Split:
+        """A holdout after which the saved model is fitted on all `rows`."""
+        if self.design != "holdout":
+            return self
+        final, folds = replace(rows, weight_kind=self.final.weight_kind), np.zeros(len(self.judged), dtype=int)
+        return replace(self, final=final, fitted=(self.final,), folds=folds)
 
 
 def split(rows: Rows, times: np.ndarray | None, test: Rows | None, seed: int) -> Split:
@@ -89,7 +113,7 @@ def _by_time(rows: Rows, times: np.ndarray, seed: int) -> Split:
 
 def _are_counts(rows: Rows) -> bool:
     """Cells that scatter more than counts would cannot be split: both sides would share each cell's own error."""
-    if rows.weights is None or rows.groups is not None:
+    if rows.weights is None or rows.groups is not None or rows.exposed or rows.sigma:
         return False
     people = evidence(rows).people
     return people is not None and bool(np.allclose(people, rows.weights))

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version as installed
 from typing import Any
@@ -15,6 +16,7 @@ from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
 from genmodel.model import Model
+from genmodel.record import intervals
 from genmodel.record.describing import described
 from genmodel.record.model import Calibration, Roles, Version
 from genmodel.table.column import Column
@@ -41,7 +43,8 @@ def train(
     options, rows = options or Options(), Rows(frame, np.asarray(target, dtype=float), binary, weights, groups)
     columns = table.read(frame).columns if columns is None else columns
     event = (event or "1") if binary else None
-    return model_of(evolve(rows, options), rows, columns, name, event, options.seed, roles_of(options))
+    model = model_of(evolve(rows, options), rows, columns, name, event, options.seed, roles_of(options))
+    return intervals.fitted(model, rows)
 
 
 def evolve(rows: Rows, options: Options) -> Outcome:
@@ -53,7 +56,8 @@ def evolve(rows: Rows, options: Options) -> Outcome:
 
 
 def roles_of(options: Options, **roles: Any) -> Roles:
-    return Roles(increasing=tuple(options.increasing), decreasing=tuple(options.decreasing), **roles)
+    monotone = {"increasing": tuple(options.increasing), "decreasing": tuple(options.decreasing)}
+    return Roles(**monotone, steps=options.steps, neutral_blanks=options.neutral_blanks, **roles)
 
 
 def model_of(
@@ -115,7 +119,7 @@ def assemble(
         baseline,
         seed=int(seed),
         versions=dict(_libraries()),
-        roles=roles,
+        roles=replace(roles, family=rows.family, power=rows.power, ordered=rows.ordered),  # type: ignore[arg-type]
     )
     return described(model, rows)
 

@@ -20,9 +20,14 @@ _LEAST_GAIN = 0.01  # of the loss on the later rows
 
 def settled(rows: Rows, seed: int) -> Rows:
     """The rows without their column of times, unless its trend wins or it is the only column."""
-    if rows.trend is None or rows.frame.shape[1] == 1 or wins(rows, rows.trend, seed):
+    if rows.trend is None or is_alone(rows) or wins(rows, rows.trend, seed):
         return rows
     return replace(rows, frame=rows.frame.drop(columns=rows.trend), trend=None)
+
+
+def is_alone(rows: Rows) -> bool:
+    """Whether there is only one predictor."""
+    return rows.frame.shape[1] - (rows.offset is not None) == 1
 
 
 def wins(rows: Rows, name: str, seed: int) -> bool:
@@ -35,7 +40,7 @@ def wins(rows: Rows, name: str, seed: int) -> bool:
     early, later = rows.take(np.flatnonzero(~late)), rows.take(np.flatnonzero(late))
     if early.unit_count < 5 or later.unit_count < 2 or not np.ptp(early.target):
         return False
-    others = [other for other in rows.frame if other != name]
+    others = [other for other in rows.frame if other not in (name, rows.offset)]
     without, with_it = (_losses(early, later, names, seed) for names in (others, [name, *others]))
     gains = np.bincount(blocks(later, times[late]), without - with_it)
     error = gains.std(ddof=1) * np.sqrt(len(gains))

@@ -11,10 +11,10 @@ import genmodel
 from experiments.speed.runner import first_column, table
 from genmodel import GenmodelError, GenmodelWarning, experiment
 from genmodel.cli import main
+from genmodel.evolve import search
 from genmodel.runner import Data, Fitted, Trial, fingerprint
 from genmodel.runner.methods import SEARCH_OPTIONS, search_options
 from genmodel.runner.plan import read_plan
-from genmodel.workflow import training
 
 QUICK = {"population": 10, "generations": 3, "style": "free"}
 PLAN = """
@@ -177,9 +177,10 @@ def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp
         "checkpoint": str(tmp_path / "saved"),
     }
     assert set(given) == set(SEARCH_OPTIONS)
-    seen, real = [], training.search
+    seen, real = [], search
     monkeypatch.setattr(
-        training, "search", lambda rows, options: seen.append(options) or real(rows, search_options(QUICK))
+        "genmodel.workflow.method.search",
+        lambda rows, options, _: seen.append(options) or real(rows, search_options(QUICK)),
     )
     runs = run(own(settings={"all": given}), tmp_path)[0].runs
     assert seen == [search_options(given | {"checkpoint": tmp_path / "saved" / key}) for key in runs.key]

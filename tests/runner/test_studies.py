@@ -32,7 +32,7 @@ def test_each_study_writes_its_section(loaded, tmp_path, monkeypatch):
         return Outcome(formula, "log-odds" if rows.binary else "amount", (formula,), Logbook(), "budget")
 
     searches = []
-    monkeypatch.setattr("genmodel.workflow.training.search", first_column)
+    monkeypatch.setattr("genmodel.workflow.method.search", first_column)
     monkeypatch.setattr("genmodel.demo.figures.search", first_column)
     monkeypatch.setattr(Figure, "savefig", lambda self, path, **_: path.touch())  # most of the remaining time
     study, page = loaded[0], Page(tmp_path)

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import genmodel
 from experiments.speed import scale
 from genmodel.cli import main
-from genmodel.workflow import comparison
+from genmodel.workflow import method
 
 FIT = "fit", "table.csv", "--target", "target", "--effort", "0.02", "--style", "additive"
 
@@ -77,7 +77,7 @@ def test_compare_explains_a_typed_formula():
     ],
 )
 def test_bad_input_gets_one_line_before_any_search(monkeypatch, arguments, message):
-    monkeypatch.delattr(comparison, "search")
+    monkeypatch.delattr(method, "search")
     Path("empty.csv").write_text("x,target\n")
     done = run(*arguments)
     assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (1, "", 1)

@@ -10,7 +10,8 @@ from genmodel.record.model import Roles
 from genmodel.table.rows import Rows
 from genmodel.workflow import trend
 from genmodel.workflow.comparison import on_one_scale
-from genmodel.workflow.preparation import Setup, prepare
+from genmodel.workflow.preparation import prepare
+from genmodel.workflow.setup import Setup
 from genmodel.workflow.splits import split
 
 QUICK = {"style": "additive", "effort": 0.05, "n_jobs": 1}

@@ -9,7 +9,8 @@ import pytest
 import genmodel
 from genmodel.table.chronology import effective_rows
 from genmodel.table.repeats import combinations
-from genmodel.workflow.preparation import Setup, prepare
+from genmodel.workflow.preparation import prepare
+from genmodel.workflow.setup import Setup
 
 
 def noise(count=300, seed=10):

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import genmodel
 from genmodel import FormulaClassifier, FormulaRegressor, FormulaTransformer, GenmodelError, measure
 from genmodel.formula.primitives import PRIMITIVES
-from genmodel.workflow import training
+from genmodel.workflow import method
 from genmodel.workflow.api import fit_job
 
 QUICK = {"effort": 0.02, "n_jobs": 1}
@@ -139,8 +139,8 @@ def test_a_primitive_of_ones_own_travels_with_the_estimator():
 
 
 def test_the_style_and_the_kind_of_weight_reach_the_search(customers, monkeypatch):
-    calls, search = [], training.search
-    monkeypatch.setattr(training, "search", lambda *given: calls.append(given) or search(*given))
+    calls, search = [], method.search
+    monkeypatch.setattr(method, "search", lambda *given: calls.append(given) or search(*given))
     classifier = FormulaClassifier(style="free", weight_kind="count", **QUICK).fit(*customers, np.arange(500) % 3 + 1)
     [(rows, options)] = calls
     assert (rows.weight_kind, options.style, classifier.style_) == ("count", "free", "free")

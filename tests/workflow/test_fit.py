@@ -7,7 +7,7 @@ import pytest
 import genmodel
 from experiments.accuracy.verdicts import judge_null
 from genmodel import GenmodelError, measure
-from genmodel.workflow import comparison
+from genmodel.workflow import method
 
 QUICK = {"effort": 0.02, "n_jobs": 1}
 TRUTH = "2 * a * b + c - 2"
@@ -31,8 +31,8 @@ def result():
 @pytest.fixture
 def searches(monkeypatch):
     """The rows and options of each search."""
-    calls, evolve = [], comparison.search
-    monkeypatch.setattr(comparison, "search", lambda *given: calls.append(given[:2]) or evolve(*given))
+    calls, evolve = [], method.search
+    monkeypatch.setattr(method, "search", lambda *given: calls.append(given[:2]) or evolve(*given))
     return calls
 
 

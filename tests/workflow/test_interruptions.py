@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import genmodel
 from genmodel.cli import main
 from genmodel.report import document
-from genmodel.workflow import comparison, job, training
+from genmodel.workflow import comparison, job, method
 
 FIT = ["fit", "t.csv", "--target", "y", "--style", "additive", "--effort", "0.02", "--n-jobs", "1", "--out", "m.json"]
 
@@ -52,10 +52,10 @@ def test_library_calls_raise(frame):
 @pytest.mark.parametrize(
     ("owner", "name", "call", "said"),
     [
-        (comparison, "search", 1, "The search was interrupted"),
-        (training, "versions", 1, "before it could be judged"),
-        (comparison, "search", 3, "after 1 of its 5 folds"),
-        (job, "Judge", 1, "Cross-validated"),
+        (method, "search", 1, "The search was interrupted"),
+        (comparison, "_with_baselines", 1, "before it could be judged"),
+        (method, "search", 3, "after 1 of its 5 folds"),
+        (job, "Figures", 1, "Cross-validated"),
     ],
 )
 def test_the_command_judges_and_saves_what_it_has(monkeypatch, owner, name, call, said):
