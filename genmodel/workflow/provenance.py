@@ -42,10 +42,10 @@ def as_given(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     match value:
+        case np.generic():
+            return _plain(value.item())
         case None | str() | bool() | int() | float():
             return value
-        case np.generic():
-            return value.item()
         case Formula() | PurePath():
             return str(value)
         case Mapping():
