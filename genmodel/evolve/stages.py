@@ -34,7 +34,7 @@ from genmodel.evolve.strategies.brief_sum import BriefSumSearch
 from genmodel.evolve.strategies.single_tree import SingleTreeSearch
 from genmodel.evolve.strategies.weighted_sum import SumSearch
 from genmodel.evolve.styles import Comparison, trial_of
-from genmodel.formula import Formula
+from genmodel.formula import Formula, Node
 from genmodel.formula.lines import style_of
 from genmodel.table import families, offsets
 from genmodel.table.rows import Rows
@@ -107,7 +107,7 @@ def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None, cards_
     if run.over:
         found = Found(formulas[style], [formulas[style]], cards.scale)
     elif style == "free":
-        found = free or _free(run, grammar, None, start=formulas["free"])
+        found = _sum_from(run, grammar, rows, formulas["free"], free)
     else:
         cards = _card(run, grammar, style)
         found = _finished(run, cards)
@@ -166,18 +166,26 @@ def _single_tree(run: Run, grammar: Grammar) -> SingleTreeSearch:
     return run.stage("tree", lambda: SingleTreeSearch(_variation(run, grammar), run.options, grammar.start))
 
 
-def _free(
-    run: Run, grammar: Grammar, laws: LawSearch | None, share: float = 1.0, start: Formula | None = None
-) -> Found:
+def _free(run: Run, grammar: Grammar, laws: LawSearch | None, share: float = 1.0) -> Found:
     """A sum of any terms, or the law if that is the better account of the rows."""
     if not laws:
-        tree = run.data.adopted(start.tree) if start else grammar.start
-        return _finished(run, run.stage("sum", lambda: SumSearch(_variation(run, grammar), run.options, tree), share))
+        return _sum(run, grammar, grammar.start, share=share)
     if run.over:
         return Found(formula := laws.best(), [formula], "amount", is_law=True)
     found = _finished(run, run.stage("sum", lambda: SumAfterLaws(_variation(run, grammar), run.options, laws), share))
     better = with_law(found.front, laws.law, laws.grammar, run.options)
     return Found(better[-1], better, found.scale, is_law=True) if better else found
+
+
+def _sum(run: Run, grammar: Grammar, start: Node | None, name: str = "sum", share: float = 1.0) -> Found:
+    return _finished(run, run.stage(name, lambda: SumSearch(_variation(run, grammar), run.options, start), share))
+
+
+def _sum_from(run: Run, grammar: Grammar, rows: Rows, tried: Formula, earlier: Found | None) -> Found:
+    """The trial's sum, evolved on all the rows; unless an earlier search of them all did clearly better."""
+    if earlier and Comparison({"tried": tried, "earlier": earlier.formula}, run.data, rows, None).chosen == "earlier":
+        return earlier
+    return _sum(run, grammar, run.data.adopted(tried.tree), "second sum" if earlier else "sum")
 
 
 def _finished(run: Run, strategy: CardSearch | SumSearch | SingleTreeSearch) -> Found:

@@ -76,7 +76,7 @@ class Comparison:
         scores = np.where(np.isnan(scores), 0 if rows.binary else self._unit, scores)
         sums = np.log(np.maximum(scores / self._unit, 0.01)) if self._family.exponential else scores / self._unit
         gini, r2 = (each(rows.target, scores + rows.offsets, rows.weights) for each in (measure.gini, measure.r2))
-        return Standing(formula.size, gini, r2, self._deviance.losses(sums + self._shift))
+        return Standing(formula.size, gini, r2, self._deviance.losses(sums + self._shift).clip(min=1e-24))
 
     @property
     def chosen(self) -> str:

@@ -80,4 +80,5 @@ def test_predictions_keep_the_mean_of_a_wild_target(sign):
 
 def test_tails_that_the_columns_explain_are_fitted_in_full():
     truth = FRAME.a + 300 * (FRAME.b > 2.2)
-    np.testing.assert_allclose(evolve(truth + TAME)(FRAME), truth, atol=1)
+    formula = search(Rows(FRAME, np.asarray(truth + TAME), False), Options(effort=0.3)).formula
+    np.testing.assert_allclose(formula(FRAME), truth, atol=1)

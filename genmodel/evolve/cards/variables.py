@@ -19,6 +19,7 @@ _BINS = 40
 _TAILS = np.array([0.002, 0.005, 0.012])  # further quantiles at each end
 _MOST_LEVELS = 120
 _WILD = 4  # times the range of the middle 98% of the rows
+_CLIFF = 0.3  # of the target's variance
 _HEAP = 0.03  # the share of the rows from which one value has a bin to itself
 
 
@@ -76,7 +77,7 @@ class NumberVariable(Variable):
         self.low, self.high, self.median = (float(ordered[i]) for i in (0, -1, len(ordered) // 2))
         bottom, top = (float(ordered[i]) for i in (len(ordered) // 100, -1 - len(ordered) // 100))
         self.has_wild_tail = self.high - top > _WILD * (top - bottom)
-        self.edges = _edges(ordered)
+        self.edges = _edges(ordered, [] if tree.args else _cliff(values, sample.target))
         self.ordinary = len(self.edges) + 1  # bins
         bins = np.searchsorted(self.edges.astype(values.dtype), values)
         for i, rows in enumerate(raised):
@@ -132,8 +133,17 @@ class NumberVariable(Variable):
         return (((shares.cumsum() - shares / 2)[:, None] + spread * shares[:, None]) / shares.sum()).ravel()
 
 
-def _edges(ordered: np.ndarray) -> np.ndarray:
-    """Round numbers near the quantiles. No bin is empty."""
+def _cliff(values: np.ndarray, target: np.ndarray) -> list[float]:
+    """The value after which the target jumps, if one step explains a good part of it. Quantiles would miss the place."""
+    order = np.argsort(values)
+    ordered, centred = values[order], (target - target.mean())[order] / (np.ptp(target) or 1)
+    below = np.arange(1, len(values))
+    explained = centred.cumsum()[:-1] ** 2 * len(values) / (below * below[::-1]) * (ordered[1:] > ordered[:-1])
+    return [float(ordered[explained.argmax()])] if explained.max(initial=0) > _CLIFF * (centred @ centred) else []
+
+
+def _edges(ordered: np.ndarray, cliffs: Sequence[float]) -> np.ndarray:
+    """Round numbers near the quantiles, and just above the `cliffs`. No bin is empty."""
     firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     distinct, counts = ordered[firsts].astype(float), np.diff(firsts, append=len(ordered))
     if len(distinct) <= _BINS + 8:
@@ -148,7 +158,11 @@ def _edges(ordered: np.ndarray) -> np.ndarray:
         reach = np.diff(marks, prepend=distinct[0], append=distinct[-1]) / 2
         edges = [shortest(mark, mark - below, mark + above) for mark, below, above in zip(marks, reach, reach[1:])]
         heaps = np.flatnonzero(counts >= _HEAP * len(ordered))
-        edges = [_edge(distinct, i) for i in (*heaps, *heaps - 1) if 0 <= i < len(distinct) - 1] + edges
+        edges = [
+            _edge(distinct, i)
+            for i in (*heaps, *heaps - 1, *np.searchsorted(distinct, cliffs))
+            if 0 <= i < len(distinct) - 1
+        ] + edges
     below, kept = np.unique(np.searchsorted(ordered, np.array(edges, ordered.dtype), side="right"), return_index=True)
     return np.array(edges)[kept[(below > 0) & (below < len(ordered))]]
 
