@@ -28,13 +28,6 @@ def absorbed(rows: Rows) -> Rows:
     return replace(bare, weights=weights, exposed=True)
 
 
-def volumes(rows: Rows) -> np.ndarray | None:
-    """The weights by which the `absorbed` targets add up to these rows' own total."""
-    if rows.offset is None or not rows.distribution.exponential:
-        return rows.weights
-    return np.exp(np.asarray(rows.offsets)) * (1 if rows.weights is None else rows.weights)
-
-
 def clause(rows: Rows) -> Clause:
     """An offset has no cap. A blank one is taken for the median, as in any other column."""
     return Clause(fill=float(f"{np.median(rows.offsets):.4g}"))

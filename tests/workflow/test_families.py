@@ -77,15 +77,15 @@ def test_an_exposure_is_an_offset_of_its_logarithm():
 
 
 @pytest.mark.parametrize("family", PEERS)
-def test_the_search_fits_the_same_weights_and_a_log_link_balances(family):
+def test_the_search_fits_the_same_glm(family):
     rows = rows_of(family)
     data = Data(rows, 0)
     assert data.leaves == [column("a"), column("b")]
     fit = Fit(suited(data)(Sample(data, len(rows), np.float64), robust=not rows.binary), data.leaves)
     origin, unit = fit.likelihood.score_scale(fit.eta)
     assert unit * fit.weights == pytest.approx(peer(rows).params[1:].to_numpy(), abs=3e-3)
-    sums = origin + unit * fit.eta + rows.offsets
-    assert rows.distribution.mean(sums).sum() == pytest.approx(rows.target.sum(), rel=2e-3)
+    means = rows.distribution.mean(origin + unit * fit.eta + rows.offsets)
+    assert means == pytest.approx(peer(rows).mu, rel=0.02, abs=1e-3)
 
 
 @pytest.mark.parametrize("family", PEERS)

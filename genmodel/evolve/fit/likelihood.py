@@ -203,13 +203,6 @@ class Tweedie(Poisson):
     def moments(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         return self.family.moments(self.y, eta)
 
-    def score_scale(self, eta: np.ndarray) -> tuple[float, float]:
-        """Shifted so that the totals balance, which only Poisson's likelihood does by itself."""
-        sample = self.sample
-        volumes = None if sample.data.volumes is None else sample.data.volumes[sample.rows]
-        actual, fitted = np.average([sample.target, np.exp(eta.astype(float))], axis=1, weights=volumes)
-        return math.log(actual / fitted), self.unit
-
 
 class LogNormal(Likelihood):
     """Least squares on the logarithm of a skewed amount whose weights are inverse variances: the delta method."""

@@ -25,10 +25,9 @@ class Data(Predictors):
     def __init__(self, rows: Rows, seed: int) -> None:
         if rows.weights is not None and not (used := rows.weights > 0).all():
             rows = rows.take(np.flatnonzero(used))
-        rows = offsets.absorbed(given := families.settled(rows))
+        rows = offsets.absorbed(families.settled(rows))
         super().__init__(rows)
         self.family = None if rows.family is None else rows.distribution
-        self.volumes = offsets.volumes(given)
         self.ordered = rows.ordered
         self.stated = rows.family is not None or rows.sigma  # the loss is the user's, and is not to be chosen
         self.offsets = None if rows.offset is None else np.asarray(rows.offsets)  # only a binary target keeps them
