@@ -67,8 +67,8 @@ def with_locked_terms(outcome: Outcome, grammar: Grammar, rows: Rows, options: O
     """A search that was stopped early, or that saw only some rows, may not have reached a formula that has them."""
     formula = outcome.formula
     if not grammar.obeys(formula.tree):
-        work = Refit(formula, rows, options, options.lock)
-        work.terms, work.fixed = [*work.added, *(t for t in work.terms if not grammar.bans.cover(t))], work.added
+        work = Refit(formula, rows, options)
+        work.constrain(options.lock, grammar.bans)
         formula = work.formula(capped=True)
         if lacking := grammar.lacking([part.tree for part in formula.terms]):
             raise GenmodelError(

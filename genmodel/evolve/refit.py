@@ -33,6 +33,7 @@ from genmodel.table.rows import Rows
 __all__ = ["Constant", "Refit", "refit", "side_by_side"]
 
 _ROWS = 500_000
+_WRONG_WAY = "would run against a monotone column"
 _SHRINKAGE = 0.1  # just enough to keep a weight finite where its rows have no event
 
 
@@ -46,11 +47,11 @@ def refit(
     rows = families.settled(rows)
     without, added = ([texts] if isinstance(texts, str) else texts for texts in (without, added))
     with np.errstate(all="ignore"):
-        work = Refit(offsets.removed(formula, rows), rows, options or Options(), added)
+        work = Refit(offsets.removed(formula, rows), rows, replace(options or Options(), lock=()), added)
         work.take_out(without)
         result = work.formula()
         for term, reason in work.reasons.items():
-            if reason.startswith(UNDEFINED) or term in work.added:
+            if reason.startswith(UNDEFINED) or (term in work.added and reason != _WRONG_WAY):
                 way = "take it out, or write it so that it is defined" if UNDEFINED in reason else "leave it out"
                 raise GenmodelError(f"the term {show(term)} {reason}: {way}")
             fate = "keeps its weight" if term in work.carried else "is left out"
@@ -63,13 +64,14 @@ class Refit:
 
     def __init__(self, old: Formula, rows: Rows, options: Options, added: Sequence[str] = ()) -> None:
         self.old, self.options = old, replace(options, start=None, lock=(), ban=())
-        named = [term for text in added for term in steering.terms_in(text, list(rows.frame))]
+        named = [term for text in (*added, *options.lock) for term in steering.terms_in(text, list(rows.frame))]
         self.data = data = data_for(rows, options.seed, old, *map(Formula, named))
         self.exponential = _has_log_link(old.tree, data)
         total = call("+", old.tree.args[0] if self.exponential else old.tree, 0)
         self.weights = {term: weight for weight, term in sums.split(total).terms}
         self.terms = steering.distinct(steering.terms_of(total))
-        self.added = steering.given_terms(added, data, "added")
+        self.is_proportional = not sums.split(total).intercept  # as many a law is
+        self.added = steering.given_terms(added, data, options, locked=False)
         self.fixed: Sequence[Node] = ()  # terms whose inner constants stay as they are
         self.reasons: dict[Node, str] = {}  # why a term could not be estimated
         self.carried: dict[Node, float] = {}  # those that keep their old weight
@@ -91,6 +93,13 @@ class Refit:
             gone.update(*matches)
         self.terms = [term for term in own if term not in gone]
 
+    def constrain(self, lock: Sequence[str], bans: steering.Bans) -> None:
+        """Put the locked terms in, as they are written, and take the banned ones out."""
+        self.added = self.fixed = steering.given_terms(lock, self.data, self.options, locked=True)
+        self.reasons |= {term: "is banned" for term in self.terms if bans.cover(term)}
+        locked = {steering.identity(term): term for term in self.added}
+        self.terms = [locked.get(steering.identity(term), term) for term in self.terms if term not in self.reasons]
+
     def formula(self, capped: bool = False) -> Formula:
         """Unless `capped`, a column that had no cap gets none, so that a law still extrapolates."""
         data, own = self.data, steering.distinct([*_apart_from(self.added, self.terms), *self.added])
@@ -108,11 +117,11 @@ class Refit:
         likelihood = likelihood_for(data, self.options, self.exponential)(sample)
         fit = Fit(likelihood, [], 0.0 if likelihood.linear else _SHRINKAGE)
         fit = refitted(refitted(fit, likelihood, grammar, usable), likelihood, grammar)  # from the first's dispersion
-        self.reasons |= {term: "would run against a monotone column" for term in usable if term not in fit.terms}
+        self.reasons |= {term: _WRONG_WAY for term in usable if term not in fit.terms}
         tuned = with_best_constants(fit, self._tunable(fit.terms), grammar)
         grammar.given = {term: term for term in fit.terms}
         places = {steering.shape(term): i for i, term in reversed(list(enumerate(terms)))}
-        intercept, weighted = rounded(tuned, grammar)
+        intercept, weighted = rounded(tuned, grammar, self.is_proportional and not capped and likelihood.linear)
 
         for term, reason in self.reasons.items():
             if reason == CONSTANT_TERM and term in self.weights and likelihood.exponential == self.exponential:

@@ -56,6 +56,8 @@ class Found(NamedTuple):
 def search(rows: Rows, options: Options | None = None, progress: Progress | None = None) -> Outcome:
     """Evolve a formula on a typed frame of predictors. Ctrl-C ends the search with the best so far."""
     options, rows, began = options or Options(), families.settled(rows), time.perf_counter()
+    if rows.offset is not None and options.is_one_tree and (rows.binary or options.objective != "mse"):
+        raise GenmodelError("a single tree's score is only an order, to which no offset can be added: raise max_terms")
     with np.errstate(all="ignore"), _BLAS.limit(limits=1, user_api="blas"), _rare_collections():
         searched, own = without_banned_columns(offsets.absorbed(rows), options)
         start = None if options.start is None else Start(rows, options)

@@ -38,27 +38,26 @@ class Start:
         cap = options.max_nodes if self.is_card or options.style in ("additive", "plain") else options.node_cap
         if cap and given.size > cap:
             raise GenmodelError(f"the formula to start from has {given.size} nodes: raise max_nodes ({cap})")
-        work = Refit(given, rows, options, () if self.is_tree else options.lock)
-        self.data, self.terms = work.data, work.terms
+        work = Refit(given, rows, options)
         steering.require_usable(given.tree, work.data, "the formula to start from")
-        self.reasons = {term: "is banned" for term in self.terms if bans.cover(term)}
-        if self.is_tree:  # it has no weights to estimate
-            kept = [(w, term) for w, term in sums.split(given.tree).terms if not bans.cover(term)]
-            self.formula = given.part(sums.join(sums.Sum(0.0, tuple(kept)))) if self.reasons else given
-            return
-        locked = {steering.identity(term): term for term in work.added}
-        own = [locked.get(steering.identity(term), term) for term in self.terms if term not in self.reasons]
-        work.terms, work.fixed = own, work.added
-        self.formula = work.formula(capped=True)
-        self.reasons |= work.reasons
+        self.data, self.terms = work.data, work.terms
+        work.constrain(options.lock, bans)
+        if not self.is_tree:
+            self.formula = work.formula(capped=True)
+        elif work.reasons:  # a single tree has no weights to estimate
+            kept = tuple(entry for entry in sums.split(given.tree).terms if not bans.cover(entry[1]))
+            self.formula = given.part(sums.join(sums.Sum(0.0, kept)))
+        else:
+            self.formula = given
+        self.reasons = work.reasons
 
     def settled(self, outcome: Outcome, grammar: Grammar) -> Outcome:
         """With a formula that is no worse than the refitted start, and with the changes in words."""
-        if self._is_allowed(self.formula, grammar) and not self.is_tree and outcome.stopped != "exact":
-            if (best := self._best(outcome.formula, grammar)) is not outcome.formula:
-                front = (*(one for one in outcome.front if one.size < best.size), best)
-                style = "free" if self.options.style == "free" else style_of(best.tree)
-                outcome = replace(outcome, formula=best, front=front, style=style, styles="")
+        is_rival = not self.is_tree and outcome.stopped != "exact" and self._is_allowed(self.formula, grammar)
+        if is_rival and (best := self._best(outcome.formula, grammar)) is not outcome.formula:
+            front = (*(one for one in outcome.front if one.size < best.size), best)
+            style = "free" if self.options.style == "free" else style_of(best.tree)
+            outcome = replace(outcome, formula=best, front=front, style=style, styles="")
         return replace(outcome, changes=described(self.terms, outcome.formula, self.reasons))
 
     def _best(self, found: Formula, grammar: Grammar) -> Formula:

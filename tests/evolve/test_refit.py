@@ -11,6 +11,7 @@ from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.evolve import Options
 from genmodel.evolve.refit import Constant, refit, side_by_side
 from genmodel.formula import Formula, sums
+from genmodel.formula.lines import style_of
 from genmodel.formula.tree import column
 from genmodel.table.rows import Rows
 
@@ -52,6 +53,18 @@ def test_inner_constants_move_only_where_they_are_identified():
     assert table_of["exp(-a / 7)", "constant 1"].new == pytest.approx(2.5, rel=0.01)
     assert table_of["b", "weight"] == Constant("b", "weight", 1, pytest.approx(0.5, rel=0.01))
     assert [name for term, name in table_of if term.startswith("log")] == ["weight"]
+
+
+def test_a_law_gets_an_intercept_only_if_the_rows_call_for_one():
+    old = Formula.parse("2 * a * b")
+    assert sums.split(refit(old, table("3 * a * b")).tree).intercept == 0
+    assert sums.split(refit(old, table("3 * a * b + 1")).tree).intercept == pytest.approx(1, abs=0.1)
+
+
+def test_a_name_stands_for_tests_of_levels_or_for_steps():
+    new = refit(Formula.parse('(kind in ("x", "y"))'), table(), Options(steps=True), added=["kind", "a"])
+    assert style_of(new.tree) == "additive"
+    assert [term.tree.op for term in new.terms] == ["in", "in", ">", ">", ">", ">"]
 
 
 def test_a_law_is_recovered_exactly_and_still_extrapolates():

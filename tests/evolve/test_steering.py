@@ -65,6 +65,13 @@ def test_a_card_is_built_around_locked_terms():
     assert any(set(term.columns) == {"b", "c"} for term in outcome.formula.terms)
 
 
+def test_a_banned_flag_does_not_return_as_a_spike_at_the_fill():
+    rows = table(1500, blanks=True)
+    formula = search(rows, Options(style="additive", ban="missing(a)")).formula
+    curve = formula(rows.frame.iloc[[0] * 50].assign(a=np.linspace(1, 9, 50)))
+    assert "missing(a)" not in texts(formula) and np.diff(curve).min() >= 0
+
+
 def test_an_exact_law_does_not_override_a_ban():
     rows = table(200)
     rows = replace(rows, frame=rows.frame[["a", "b"]], target=(rows.frame.a * rows.frame.b).to_numpy())
@@ -84,7 +91,7 @@ def test_an_exact_law_does_not_override_a_ban():
         ({"lock": "a +"}, "neither a column nor a term"),
         ({"lock": "a", "decreasing": "a"}, "would run against a monotone column"),
         ({"lock": "a * b * c", "max_nodes": 7}, "raise max_nodes"),
-        ({"lock": "a", "steps": True}, "every term is a test"),
+        ({"lock": "log(a)", "steps": True}, "every term is a test"),
         ({"steps": True, "style": "free"}, "use the style additive or plain"),
         ({"increasing": "grade"}, "declared as ordered"),
     ],

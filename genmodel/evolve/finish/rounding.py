@@ -20,6 +20,8 @@ from genmodel.formula.digits import shortest
 from genmodel.formula.simplify import simplify, tidied
 from genmodel.formula.tree import MISSING, constant
 
+_CALLED_FOR = 3  # standard errors
+
 
 def refitted(fit: Fit, final: Likelihood, grammar: Grammar, terms: Sequence[Node] | None = None) -> Fit:
     """A fit's terms on other rows, less any that those rows leave undefined, collinear or the wrong way round.
@@ -50,13 +52,16 @@ def finished(fit: Fit, grammar: Grammar, extent: Sample | None = None) -> Formul
     return assembled(*rounded(fit, grammar), fit.likelihood, grammar, extent)
 
 
-def rounded(fit: Fit, grammar: Grammar) -> tuple[float, Weighted]:
-    """The intercept, and the weighted terms in reading order. The user's own terms keep their constants."""
+def rounded(fit: Fit, grammar: Grammar, through_origin: bool = False) -> tuple[float, Weighted]:
+    """The intercept, and the weighted terms in reading order. The user's own terms keep their constants.
+
+    `through_origin` leaves out an intercept that the rows do not call for.
+    """
     allowance = 2 * fit.dispersion * (0.005 + 2e-6 * fit.likelihood.sample.count)  # what one rounding may cost
     fit = _with_short_constants(fit, grammar, allowance)
     if grammar.neutral_blanks:
         fit = refitted(fit, blanks.imputing(fit.likelihood), grammar, [t for t in fit.terms if t.op != MISSING])
-    intercept, weights = _short_weights(fit, allowance, grammar.given)
+    intercept, weights = _short_weights(fit, allowance, grammar.given, through_origin)
     return intercept, [(weights[j], fit.terms[j]) for j in _reading_order(fit, grammar) if weights[j]]
 
 
@@ -126,7 +131,7 @@ def _with_short_constants(fit: Fit, grammar: Grammar, allowance: float) -> Fit:
         spans = iter((share * leeways).tolist())
         terms = [_rounded(term, spans, 0.2 * share) for term in fit.terms]
         terms = [_worded(short_thresholds(sample, term, share == 1)) for term in terms]
-        terms = [old if old in grammar.given else new for old, new in zip(fit.terms, terms)]
+        terms = [old if grammar.holds_given(old) else new for old, new in zip(fit.terms, terms)]
         try:
             short = Fit(fit.likelihood, terms, fit.shrinkage, fit.eta)
         except np.linalg.LinAlgError:
@@ -150,7 +155,9 @@ def _rounded(term: Node, leeways: Iterator[float], most: float) -> Node:
     return simplify(constants.replaced(term, short))
 
 
-def _short_weights(fit: Fit, allowance: float, kept: Container[Node]) -> tuple[float, list[float]]:
+def _short_weights(
+    fit: Fit, allowance: float, kept: Container[Node], through_origin: bool
+) -> tuple[float, list[float]]:
     """Round one weight after another, each time letting those that are still free make up for it."""
     change = np.diag(np.append(1, 1 / fit.scale))
     change[0, 1:] = -fit.mean / fit.scale
@@ -158,6 +165,10 @@ def _short_weights(fit: Fit, allowance: float, kept: Container[Node]) -> tuple[f
     values = unit * (change @ fit.beta)
     values[0] += origin
     spread = change @ fit.inverse @ change.T  # the unit is applied last: its square may overflow
+    if through_origin and abs(values[0]) < _CALLED_FOR * unit * math.sqrt(fit.dispersion * spread[0, 0]):
+        lean = spread[0] / spread[0, 0]
+        values, spread = values - lean * values[0], spread - np.outer(lean, spread[0])
+        spread[0] = spread[:, 0] = 0
     exact = values.copy()
     for j in reversed(range(len(values))):
         if j and fit.terms[j - 1] in kept and values[j] * exact[j] <= 0:

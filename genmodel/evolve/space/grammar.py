@@ -13,7 +13,7 @@ from genmodel.formula import PRIMITIVES, Clause, Node, sums
 from genmodel.formula.intervals import bounds, direction
 from genmodel.formula.shapes import ANYTHING
 from genmodel.formula.simplify import simplify
-from genmodel.formula.tree import CONSTANT, MEMBER, call, column, columns_of, fold, walk
+from genmodel.formula.tree import CONSTANT, MEMBER, MISSING, call, column, columns_of, fold, walk
 
 DEFAULT_PRIMITIVES = (
     *("+", "-", "*", "/", "^", "neg", "min", "max", ">", "abs", "sqrt", "log", "log1p", "slog", "exp"),
@@ -60,7 +60,7 @@ class Grammar:
         # A blank can be given its own line's average, but not that of a term with another column.
         predictors = {**data.numbers, **data.categories}
         self._solitary = {name for name, own in predictors.items() if own.blanks} if options.neutral_blanks else set()
-        locked = self.as_cuts(steering.given_terms(options.lock, data, "locked"))
+        locked = self.as_cuts(steering.given_terms(options.lock, data, options, locked=True))
         started = steering.terms_of(_sum_in(options.start.tree)) if options.start and not self.is_one_tree else []
         # The user's terms as the search writes them, each with the user's own way of writing it.
         self.given = {data.adopted(term): term for term in steering.distinct([*locked, *self.as_cuts(started)])}
@@ -80,7 +80,13 @@ class Grammar:
 
     def written(self, term: Node) -> Node:
         """A term of the search as a formula has it."""
+        if term not in self.given and term.args and self.holds_given(term):
+            return Node(term.op, tuple(map(self.written, term.args)))
         return self.given.get(term) or self.data.spelled_out(term)
+
+    def holds_given(self, term: Node) -> bool:
+        """Whether a term is the user's, or is a single tree with a locked part. Its constants are then not rounded."""
+        return term in self.given or (self.is_one_tree and any(part in walk(term) for part in self.locked))
 
     def bars(self, term: Node) -> bool:
         """Whether the user's options keep a term out."""
@@ -94,6 +100,8 @@ class Grammar:
         if not (self.locked or self.bans):
             return True
         terms = steering.terms_of(_sum_in(tree))
+        if self.neutral_blanks:  # its flags only undo the effect of a fill
+            terms = [term for term in terms if term.op != MISSING]
         return not any(map(self.bans.cover, terms)) and not self.lacking(
             list(walk(tree)) + terms if self.is_one_tree else terms
         )

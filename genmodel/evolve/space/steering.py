@@ -5,14 +5,17 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 import numpy as np
 
 from genmodel.errors import GenmodelError, listed, quoted
+from genmodel.evolve.options import Options
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.normal import plain
-from genmodel.evolve.space.order import orders_of
 from genmodel.formula import Formula, Node, sums
 from genmodel.formula.cells import level_key
+from genmodel.formula.digits import shortest
 from genmodel.formula.lines import MOST_GROUPS
 from genmodel.formula.printing import show
 from genmodel.formula.tree import CODE, COLUMN, MEMBER, call, column, columns_of, fold, member, skeleton, walk
+
+_ADDED_BINS = 5
 
 
 def terms_of(tree: Node) -> list[Node]:
@@ -44,21 +47,38 @@ def columns_named(texts: Iterable[str], known: Collection[str]) -> list[str]:
     return list(dict.fromkeys(name for text in texts for term in terms_in(text, known) for name in columns_of(term)))
 
 
-def given_terms(texts: Iterable[str], data: Data, role: str) -> list[Node]:
-    """Terms to put in a formula. A category's name stands for a test of each of its commonest levels but the first."""
+def given_terms(texts: Iterable[str], data: Data, options: Options, locked: bool) -> list[Node]:
+    """Terms to lock or to add. The name of a category, or of any column of a card of steps, stands for some tests."""
     terms: list[Node] = []
     for term in (term for text in texts for term in terms_in(text, list(data.frame))):
-        terms += _level_tests(term.value, data) if term.op == COLUMN and term.value in data.categories else [term]
-    for term in terms:
-        require_usable(term, data, f"the {role} term {show(term)}")
+        if term.op == COLUMN and term.value in data.categories:
+            is_monotone = term.value in (*options.increasing, *options.decreasing)
+            terms += _level_tests(term.value, data, 2 if locked and is_monotone else MOST_GROUPS)
+        elif term.op == COLUMN and term.value in data.numbers and options.steps:
+            terms += _steps(term.value, data, 2 if locked else _ADDED_BINS)
+        else:
+            require_usable(term, data, f"the {'locked' if locked else 'added'} term {show(term)}")
+            terms.append(term)
     return distinct(terms)
 
 
-def _level_tests(name: str, data: Data) -> list[Node]:
+def _level_tests(name: str, data: Data, groups: int) -> list[Node]:
+    """Of the commonest levels but the first; or of runs of ordered levels, but the lowest."""
     category = data.categories[name]
-    if order := orders_of(data).get(name):
-        return [member(name, run.tolist()) for run in np.array_split(order.levels, MOST_GROUPS)[1:] if len(run)]
-    return [member(name, [category.levels[code]]) for code in category.commonest(MOST_GROUPS)[1:]]
+    if category.order is None:
+        return [member(name, [category.levels[code]]) for code in category.commonest(groups)[1:]]
+    common = np.flatnonzero(category.counts[category.order] >= data.least)
+    runs = np.split(category.order, [run[0] for run in np.array_split(common, groups)[1:] if len(run)])
+    return [member(name, [category.levels[code] for code in run]) for run in runs[1:]]
+
+
+def _steps(name: str, data: Data, bins: int) -> list[Node]:
+    """At round numbers near the quantiles."""
+    values = data.numbers[name].amounts(slice(None))
+    shares = np.arange(1, bins) / bins
+    marks = np.nanquantile(values, [shares, shares - 0.02, shares + 0.02], method="lower").T.tolist()
+    knots = sorted({knot for mark in marks if (knot := shortest(*mark)) < np.nanmax(values)})
+    return [call(">", column(name), knot) for knot in knots or [float(np.nanmin(values))]]
 
 
 def require_usable(tree: Node, data: Data, subject: str) -> None:

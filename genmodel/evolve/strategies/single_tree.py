@@ -13,7 +13,7 @@ from genmodel.evolve.finish.guards import guards
 from genmodel.evolve.finish.rounding import finished
 from genmodel.evolve.finish.wording import short_thresholds
 from genmodel.evolve.fit import constants, objectives
-from genmodel.evolve.fit.likelihood import Likelihood
+from genmodel.evolve.fit.likelihood import Likelihood, suited
 from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.options import Objective, Options
 from genmodel.evolve.outcome import Scale
@@ -197,14 +197,13 @@ class SingleTreeSearch:
 
         if self.scaled:
             terms = [tree] if math.isfinite(measure(tree)) and measure(tree) > -1e300 else []
-            if self.grammar.locked:
-                self.grammar.given.setdefault(tree, self.grammar.written(tree))
-            return abs(measure(tree)) if terms else 0.0, finished(Fit(Likelihood(final), terms), self.grammar)
+            likelihood = Likelihood(final) if final.data.family is None else suited(final.data)(final)
+            return abs(measure(tree)) if terms else 0.0, finished(Fit(likelihood, terms), self.grammar)
         bare = shift_of(tree)[0] if self.odd and self.grammar.ops.keys() >= {"+", "-"} else tree
         if self._keeps_locks(short := self._shortened(short_thresholds(final, bare))):
             tree = short
-        clauses = guards(final, tree) if tree.op != CONSTANT else {}
-        whole = final.data.spelled_out(tree)
+        whole = self.grammar.written(tree)
+        clauses = guards(final, tree, whole) if tree.op != CONSTANT else {}
         if whole.args and whole in clauses and clauses[whole].fill is None:
             del clauses[whole]  # a cap would tie the highest scores, and only their order matters
         return measure(tree), without_trend_caps(Formula(whole, clauses), final.data)
