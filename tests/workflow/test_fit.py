@@ -40,7 +40,7 @@ def test_an_interaction_beats_ridge_on_held_out_rows(result):
     assert (result.verdict, result.design, len(result.judged)) == ("better", "holdout", 600)
     assert result.judged.frame.index.intersection(result.training.frame.index).empty
     assert list(result.comparison.index) == [
-        *("formula", "logistic regression", "ridge", "lasso", "best column", "boosted trees")
+        *("formula", "logistic regression", "ridge", "lasso", "best column", "additive", "boosted trees")
     ]
     assert result.differences.loc[("ridge", "log_loss"), "difference_high"] < 0
 
