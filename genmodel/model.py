@@ -50,7 +50,7 @@ class Model(ModelRecord):
     ) -> pd.DataFrame:
         """The `k` columns that moved each row's score most from that of a typical row, and by how much.
 
-        `adverse` says which scores count against a row. Only the columns that moved it that way are then given, in words.
+        `adverse` says which scores count against a row. Only the columns that moved it that way are given, in words.
         """
         return reasons(self, table.conform(source, self.used, options), k, adverse)
 

@@ -113,7 +113,7 @@ def write(request: Request) -> str:
     # A prefix keeps every name clear of C's keywords, and of the functions and macros of its headers.
     names = Names(identifier, str, 63)
     used = request.model.used
-    columns = {column: names.new(f"x_{column}") for column in used}
+    columns = {column: names.new(f"x_{column}") for column in request.inputs}
 
     def name(code: Code) -> str:
         return names.new(f"v_{code.label}")
@@ -132,7 +132,9 @@ def write(request: Request) -> str:
         functions = [_function(f"double {outputs[request.score_name]}", parameters, [*lines, f"return {texts[0]};"])]
     if request.calibrated:
         text = written_out(request.calibration(lowering, literal("score")))
-        functions.append(_function(f"double {outputs[request.calibrated]}", ["double score"], [f"return {text};"]))
+        exposure = request.model.roles.exposure
+        parameters = ["double score", *([] if exposure is None else [f"double {columns[exposure]}"])]
+        functions.append(_function(f"double {outputs[request.calibrated]}", parameters, [f"return {text};"]))
 
     heading = [
         *request.heading(columns | request.renamed(outputs)),

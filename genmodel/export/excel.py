@@ -96,7 +96,7 @@ _HOW_TO = "To score more rows, paste them under the grey headings and fill the o
 
 
 def _rows(request: Request) -> pd.DataFrame:
-    used = request.model.used
+    used = request.inputs
     if request.rows is None:
         kinds = {"number": float, "category": "category", "date": "datetime64[us]"}
         empty = {name: pd.Series([None] * _EMPTY_ROWS, dtype=kinds[column.kind]) for name, column in used.items()}

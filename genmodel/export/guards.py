@@ -44,6 +44,8 @@ class Guards:
             score = self.apply("*", [self.constant(slope), score])
         if intercept:
             score = self.apply("+", [self.constant(intercept), score])
+        if calibration.floor is not None:
+            score = self.held(score, (calibration.floor, math.inf))
         return spelling.definition("1 / (1 + exp(-a))", [score], self.constant, self.apply) if binary else score
 
     def constant(self, number: float) -> Value:

@@ -4,6 +4,7 @@ from genmodel.export.request import Request
 from genmodel.formula import PRIMITIVES, Formula, spelling
 from genmodel.formula.latex import aligned, document, equation, footer, number, text
 from genmodel.formula.tree import steps
+from genmodel.record.model import Calibration
 
 
 def latex(formula: Formula, name: str = "score") -> str:
@@ -23,6 +24,10 @@ def write(request: Request) -> str:
         if (calibration.intercept, calibration.slope) != (0, 1):
             sign = "-" if calibration.slope < 0 else "+"
             row = rf"{number(calibration.intercept)} {sign} {number(abs(calibration.slope))} \cdot {row}"
+        if calibration.floor is not None:
+            row = rf"\max\left({row}, {number(calibration.floor)}\right)"
+        if (exposure := request.model.roles.exposure) is not None:
+            row = rf"{text(exposure)} \cdot " + (row if calibration == Calibration() else rf"\left({row}\right)")
         if request.model.binary:
             row = rf"\frac{{1}}{{1 + \exp\left(-\left({row}\right)\right)}}"
         rows.append(f"{text(request.calibrated)} &= {row}")

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from genmodel.export.cells import Cells
 from genmodel.export.code import Code, fill_in
 from genmodel.export.facts import LARGEST, Facts
@@ -12,7 +14,7 @@ from genmodel.export.language import Language
 from genmodel.formula import Clause, Formula
 from genmodel.formula.cells import level_key
 from genmodel.formula.evaluation import Program
-from genmodel.formula.tree import CODE, COLUMN, MEMBER, Node, column, steps
+from genmodel.formula.tree import CODE, COLUMN, MEMBER, Node, column, columns_of, steps
 from genmodel.table.column import Column
 
 _NO_CLAUSE = Clause()
@@ -36,27 +38,43 @@ class Lowering(Guards):
         self.labels: dict[Node, str] = {}  # of the subtrees that are to be steps
         self.values: dict[Node, Value] = {}
         self.quantities: dict[str, Code] = {}
+        self.unreadable: Code | None = None  # how many of the cells that `outputs` read cannot be read
         top = _links(formula.tree.args[0] if formula.tree.op == "exp" else formula.tree)
         self.breaks = set(top if len(top) > 1 else ())  # the top-level sum is written a term to a line
 
     def outputs(self, trees: Iterable[Node]) -> list[Value]:
         """Each tree's value, which is blank on a row with text that cannot be read: such text never takes a fill."""
         values = [self.value(tree) for tree in trees]
-        if (count := self.cells.count_unreadable()) is None:
+        self.unreadable = self.cells.count_unreadable()
+        if self.unreadable is None:
             return values
-        branches = [(fill_in("{0} > 0", count), self.blank.code)]
+        branches = [(fill_in("{0} > 0", self.unreadable), self.blank.code)]
         return [
             Value(replace(self.language.choose(branches, code), cells=code.cells), facts._replace(blank=True))
             for code, facts, _ in values
         ]
 
-    def value(self, tree: Node) -> Value:
+    def exposure(self, name: str) -> Value:
+        """A column's own number, with no fill or cap. One below 0 is a blank."""
+        cell = self._quantity(name, _NO_CLAUSE)
+        code = self.language.choose([(fill_in("{0} < 0", cell), self.blank.code)], cell)
+        cells = None if cell.cells is None else np.where(cell.cells < 0, np.nan, cell.cells)
+        return self.step(code, Facts(low=0, blank=True, least=self.language.reader.least), cells)
+
+    def value(self, tree: Node, fixed: Mapping[Node, float] = frozendict()) -> Value:
+        """`fixed` gives some leaves a value, their clauses already applied, in place of the row's."""
         nodes = steps(tree)
+        values = self.values
+        if fixed:
+            self.value(tree)
+            names = {leaf.column for leaf in fixed}
+            values = {node: self.values[node] for node in nodes if names.isdisjoint(columns_of(node))}
+            values |= {leaf: self.constant(number) for leaf, number in fixed.items()}
         room = {} if self.language.finite else _room_in_long_sums(nodes)
         for node in nodes:
-            if node in self.values:
+            if node in values:
                 continue
-            args = [self.values[arg] for arg in node.args]
+            args = [values[arg] for arg in node.args]
             if node in room:
                 first = args[0] if node.args[0] in room else self.within(args[0], room[node])
                 args = [first, self.within(args[1], room[node])]
@@ -66,8 +84,8 @@ class Lowering(Guards):
             label = node.value if node.op == COLUMN and clause != _NO_CLAUSE else self.labels.get(node)
             if label is not None and value.code.movable and value.code.args:
                 value = Value(replace(value.code, label=label, named=True), value.facts)
-            self.values[node] = value
-        return self.values[tree]
+            values[node] = value
+        return values[tree]
 
     def _leaf(self, node: Node) -> Value:
         if (name := node.column) is None:

@@ -3,7 +3,7 @@
 import builtins
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from textwrap import indent
@@ -16,6 +16,7 @@ from genmodel.export.request import Request
 from genmodel.table import durations
 from genmodel.table.levels import CODE_PATTERN
 from genmodel.table.text import BLANKS
+lazy from genmodel.export.reasons import Spelling, reason_codes
 
 _HELPERS = {
     "text": """
@@ -148,16 +149,17 @@ def write(request: Request) -> str:
         identifier, str, reserved=[*keyword.kwlist, *dir(builtins), *_HELPERS, "math", "row", "value", "__debug__"]
     )
     function = "terms" if request.terms else names.new(request.score_name)
+    explainer = names.new(request.prefixed("reasons")) if request.rules else ""
 
     def name(code: Code) -> str:
         return names.new(code.label)
 
-    lowering = request.lowering(PYTHON, {column: literal(f"row[{column!r}]") for column in request.model.used})
+    cells = {column: literal(f"row[{column!r}]") for column in request.inputs}
+    lowering = request.lowering(PYTHON, cells)
     steps, texts = lay_out(request.codes(lowering), name, 16)
     lines = [f"{step.name} = {_enclosed(step.text)}" for step in steps]
     if request.terms:
-        entries = "".join(f"    {term!r}: {text},\n" for term, text in zip(request.outputs, texts))
-        lines.append(f"return {{\n{entries}}}")
+        lines.append(_returned(request.outputs, texts))
     else:
         lines.append(f"return {_enclosed(texts[0])}")
     functions = [_function(function, lines)]
@@ -165,6 +167,12 @@ def write(request: Request) -> str:
         text = written_out(request.calibration(lowering, literal("value")))
         lines = [f"value = {function}(row)", f"return {text}"]
         functions.append(_function(names.new(request.calibrated), lines))
+    if request.rules:
+        lowering = request.lowering(PYTHON, cells)
+        spelling = Spelling(repr, "None", "{0} == {1}", "{0} // 1", "max({0})")
+        steps, texts = lay_out(reason_codes(request.rules, lowering, spelling), name, 16)
+        lines = [f"{step.name} = {_enclosed(step.text)}" for step in steps]
+        functions.append(_function(explainer, [*lines, _returned(request.reason_names, texts)]))
     heading = request.heading(request.renamed({} if request.terms else {request.score_name: function}))
     return (
         "".join(f"# {line}\n" for line in _after_two([*heading, *request.expected(PYTHON.reader)]))
@@ -180,6 +188,10 @@ def _after_two(heading: list[str]) -> list[str]:
         "A row maps column names to values. None or NaN is a blank, and a blank result is NaN.",
         *heading[1:],
     ]
+
+
+def _returned(keys: Iterable[str], texts: list[str]) -> str:
+    return "return {\n" + "".join(f"    {key!r}: {text},\n" for key, text in zip(keys, texts)) + "}"
 
 
 def _enclosed(text: str) -> str:

@@ -16,10 +16,11 @@ from genmodel.export.lowering import Lowering
 from genmodel.export.names import remark
 from genmodel.export.reader import Reader
 from genmodel.formula import Node, printing, sums
-from genmodel.record.model import Calibration, ModelRecord
+from genmodel.record.model import ModelRecord
 from genmodel.table.column import Column
 from genmodel.table.options import ReadOptions
 from genmodel.version import __version__
+lazy from genmodel.explain.reasoning import Direction, Rules
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,15 @@ class Request:
     rows: Any = None
     reading: ReadOptions | None = None
     score_name: str = "score"
+    reasons: int | None = None
+    adverse: Direction | None = None
+    # Of a scorecard:
+    format: str = "text"
+    decimals: int | None = None
+    base_score: float | None = None
+    base_odds: float | None = None
+    double_odds: float | None = None
+    points_for: str | None = None
 
     @cached_property
     def outputs(self) -> dict[str, Node]:
@@ -43,13 +53,27 @@ class Request:
     @property
     def calibrated(self) -> str | None:
         """The name of the output that follows from the score, if there is one."""
-        if self.terms or not (self.model.binary or self.model.calibration != Calibration()):
-            return None
-        name = "probability" if self.model.binary else "prediction"
+        return None if self.terms or not self.model.predicted else self.prefixed(self.model.predicted)
+
+    @cached_property
+    def inputs(self) -> dict[str, Column]:
+        """The columns that the outputs read."""
+        return self.model.inputs if self.calibrated else self.model.used
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        return None if self.reasons is None else Rules(self.model, self.reasons, self.adverse)
+
+    @property
+    def reason_names(self) -> list[str]:
+        places = self.rules.places if self.rules else ()
+        return [self.prefixed(f"{kind}_{place}") for place in places for kind in ("reason", "effect")]
+
+    def prefixed(self, name: str) -> str:
         return name if self.score_name == "score" else f"{self.score_name}_{name}"
 
     def lowering(self, language: Language, cells: Mapping[str, Code], rows: Any = None) -> Lowering:
-        lowering = Lowering(language, self.model.formula, self.model.used, cells, rows)
+        lowering = Lowering(language, self.model.formula, self.inputs, cells, rows)
         lowering.every_step = self.steps
         return lowering
 
@@ -60,7 +84,9 @@ class Request:
         """The calibrated output, from code that gives the score."""
         value = Value(score, lowering.outputs([self.model.formula.tree])[0].facts)
         lowering.every_step = False
-        return lowering.calibrated(value, self.model.calibration, self.model.binary).code
+        value = lowering.calibrated(value, self.model.calibration, self.model.binary)
+        name = self.model.roles.exposure
+        return (value if name is None else lowering.apply("*", [value, lowering.exposure(name)])).code
 
     def renamed(self, outputs: Mapping[str, str]) -> dict[str, str]:
         """For `heading`, the outputs that could not keep their names."""
@@ -69,7 +95,7 @@ class Request:
     def expected(self, reader: Reader) -> list[str]:
         """Lines for the opening comment: the type that each column should have."""
         by_type = defaultdict(list)
-        for name, column in self.model.used.items():
+        for name, column in self.inputs.items():
             by_type[_type_of(column)].append(remark(name))
         lines = [
             f"Expects {kind}: {', '.join(some)}."
@@ -86,6 +112,11 @@ class Request:
         lines = [f"Written by genmodel {__version__} from a formula of size {model.formula.size}."]
         if model.target is not None:
             lines.append(f"Target: {remark(model.target)}" + (f" is {remark(model.event)}." if model.event else "."))
+        if self.calibrated and model.roles.exposure is not None:
+            lines.append(f"The score is a rate. The prediction is for the row's {remark(model.roles.exposure)}.")
+        if self.rules:
+            way = {"high": "raised", "low": "lowered", None: "moved"}[self.adverse]
+            lines.append(f"The reasons are the columns that {way} the score most, from that of a typical training row.")
         if self.terms:
             lines += [f"{name} is {remark(printing.show(term))}." for name, term in self.outputs.items()]
         mapped = [f"{remark(old)} is named {remark(new)}" for old, new in (names or {}).items() if old != new]

@@ -112,8 +112,8 @@ def write(request: Request) -> str:
     if not re.fullmatch(rf"({_NAME}\.)?{_NAME}", request.table):
         raise GenmodelError(f"{request.table!r} is not a SAS data set's name, such as mylib.customers")
     names = Names(identifier, longest=32, reserved=_RESERVED)
-    columns = names.for_columns(request.model.columns)
-    shown = {name: columns[name] for name in request.model.used}
+    columns = names.for_columns(request.model.columns | request.inputs)
+    shown = {name: columns[name] for name in request.inputs}
     outputs = {name: names.new(name) for name in (*request.outputs, request.calibrated) if name}
     numbers = count(1)
 

@@ -7,9 +7,10 @@ from operator import attrgetter
 
 from genmodel.errors import GenmodelError
 from genmodel.export.code import Code, Step, lay_out, literal, written_out
-from genmodel.export.dialects import DIALECTS, Dialect, quoted_name
+from genmodel.export.dialects import DIALECTS, Dialect, quoted_name, quoted_text
 from genmodel.export.names import identifier
 from genmodel.export.request import Request
+lazy from genmodel.export.reasons import Spelling, reason_codes
 
 
 def write(request: Request) -> str:
@@ -21,16 +22,20 @@ def write(request: Request) -> str:
     if not all(part and part.isprintable() and "${" not in part for part in parts):
         raise GenmodelError(f"{request.table!r} is not a table's name")
     table = ".".join(map(quote, parts))
-    columns = names.for_columns(request.model.columns)
-    shown = {name: columns[name] for name in request.model.used}
-    outputs = {name: names.new(name) for name in (*request.outputs, request.calibrated) if name}
-    aliases = [quote(alias) for alias in outputs.values()]
+    columns = names.for_columns(request.model.columns | request.inputs)
+    shown = {name: columns[name] for name in request.inputs}
+    outputs = {name: names.new(name) for name in (*request.outputs, request.calibrated, *request.reason_names) if name}
+    aliases = [quote(outputs[name]) for name in (*request.outputs, *request.reason_names)]
 
     def step_name(code: Code) -> str:
         return names.new(f"gm_{identifier(code.label).lower()}")  # unquoted, so its case would not count
 
     lowering = request.lowering(dialect.language, {name: literal(f"t.{quote(own)}") for name, own in shown.items()})
     codes = request.codes(lowering)
+    if request.rules:
+        greatest = "MAX({0})" if request.dialect == "sqlite" else "GREATEST({0})"
+        spelling = Spelling(partial(quoted_text, dialect=request.dialect), "NULL", "{0} = {1}", "FLOOR({0})", greatest)
+        codes += reason_codes(request.rules, lowering, spelling)
     if dialect.join or dialect.without:
         steps, texts = lay_out(codes, step_name, dialect.repeat)
         items = [_item(text, alias) for text, alias in zip(texts, aliases)]
@@ -40,7 +45,7 @@ def write(request: Request) -> str:
         query = _select("t.*", items, table)
     if request.calibrated:
         text = written_out(request.calibration(lowering, literal(f"t.{aliases[0]}")))
-        query = _select("t.*", [_item(text, aliases[1])], f"(\n{_indented(query)}\n)")
+        query = _select("t.*", [_item(text, quote(outputs[request.calibrated]))], f"(\n{_indented(query)}\n)")
     heading = request.heading(shown | request.renamed(outputs), warn=True)
     return "".join(f"-- {line}\n" for line in [*heading, *request.expected(dialect.language.reader)]) + query + "\n"
 

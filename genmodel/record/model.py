@@ -22,6 +22,7 @@ class Calibration:
 
     intercept: float = 0.0
     slope: float = 1.0
+    floor: float | None = None  # the least amount
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class ModelRecord:
         with np.errstate(over="ignore"):
             if self.calibration != Calibration():
                 scores = self.calibration.intercept + self.calibration.slope * scores
+            if self.calibration.floor is not None:
+                scores = np.maximum(scores, self.calibration.floor)
             return 1 / (1 + np.exp(-scores)) if self.binary else scores
 
     def pick(self, version: int | str) -> Self:

@@ -25,6 +25,7 @@ _SLACK = 0.01  # in a sum of shares, each of which is rounded
 class Calibration(Struct):
     intercept: Number
     slope: Number
+    floor: Number | None = None
 
 
 class Version(Struct):

@@ -7,6 +7,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from genmodel.errors import GenmodelError, quoted
@@ -58,7 +59,7 @@ def dumps(model: ModelRecord) -> str:
         "target": model.target,
         "event": model.event,
         "roles": _set_fields(model.roles),
-        "calibration": asdict(model.calibration),
+        "calibration": _line(model.calibration),
         "columns": {name: _set_fields(each) for name, each in model.columns.items()},
         "front": [_written(version) for version in model.front],
         "baseline": model.baseline and _written(model.baseline),
@@ -93,9 +94,7 @@ def loads(content: bytes | str) -> ModelRecord:
 
     def version(each: schema.Version) -> Version:
         measures = {name: math.nan if value is None else value for name, value in each.measures.items()}
-        return Version(
-            formulas[each.formula], Calibration(each.calibration.intercept, each.calibration.slope), measures
-        )
+        return Version(formulas[each.formula], Calibration(*msgspec.structs.astuple(each.calibration)), measures)
 
     return ModelRecord(
         formulas[read.formula],
@@ -123,8 +122,12 @@ def _set_fields(record: Any) -> dict[str, Any]:
     }
 
 
+def _line(calibration: Calibration) -> dict[str, float]:
+    return {name: value for name, value in asdict(calibration).items() if value is not None}
+
+
 def _written(version: Version) -> dict[str, Any]:
-    return {"formula": str(version.formula), "calibration": asdict(version.calibration), "measures": version.measures}
+    return {"formula": str(version.formula), "calibration": _line(version.calibration), "measures": version.measures}
 
 
 def _plain(value: Any) -> Any:
