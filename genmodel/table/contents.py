@@ -8,7 +8,20 @@ from typing import Literal
 lazy import zipfile
 
 type Kind = Literal[
-    "model", "report", "csv", "sql", "excel", "sas", "python", "c", "sympy", "latex", "workbook", "text", "binary"
+    "model",
+    "report",
+    "csv",
+    "sql",
+    "excel",
+    "sas",
+    "python",
+    "c",
+    "sympy",
+    "latex",
+    "scorecard",
+    "workbook",
+    "text",
+    "binary",
 ]
 
 DESCRIPTIONS: frozendict[str, str] = frozendict(
@@ -22,6 +35,7 @@ DESCRIPTIONS: frozendict[str, str] = frozendict(
     c="C code",
     sympy="a SymPy expression",
     latex="LaTeX",
+    scorecard="a scorecard",
     workbook="a workbook",
     text="other text",
     binary="binary data",
@@ -69,6 +83,8 @@ def _kinds_of_text(text: str, suffix: str) -> tuple[Kind, ...]:
         return ("model",) if is_model else ("text",)
     if re.match(r"<(!doctype html|html)", text, re.IGNORECASE):
         return ("report",)
+    if re.match(r"Scorecard\r?\nWritten by genmodel", text):
+        return ("scorecard",)
     if _EXPORTED.match(text):
         return _LANGUAGES.get(suffix, _EXPORTS)
     if suffix in (".csv", ".tsv") or _is_table(text):
