@@ -5,8 +5,8 @@ import pandas as pd
 
 from genmodel.explain.sentences import sentence
 from genmodel.formula import Formula, printing, sums
-from genmodel.formula.lines import lines_of
-from genmodel.formula.tree import CONSTANT, column
+from genmodel.formula.lines import Line, lines_of
+from genmodel.formula.tree import CONSTANT, MISSING, column
 
 
 def line_values(formula: Formula, frame: pd.DataFrame) -> np.ndarray:
@@ -22,10 +22,11 @@ def line_table(
     weights: np.ndarray | None = None,
     subject: str = "the score",
     offset: str | None = None,
+    neutral_blanks: bool = False,
 ) -> pd.DataFrame:
     """A row for each line. Its `importance` is its standard deviation over the rows, as a share of all the lines'.
 
-    An `offset` is given, not fitted, so it has no importance.
+    An `offset` is given, not fitted, so it has no importance. `neutral_blanks` says that the formula was fitted so.
     """
     lines, values = lines_of(formula.tree), np.nan_to_num(line_values(formula, frame))
     values /= np.abs(values).max(initial=0) or 1
@@ -33,6 +34,13 @@ def line_table(
     spreads = np.sqrt(np.average(values**2, axis=1, weights=weights))
     given = [line.terms == ((1, column(offset)),) if offset else False for line in lines]
     spreads[given] = 0
+
+    def said(line: Line) -> str:
+        valued = tuple(entry for entry in line.terms if entry[1].op != MISSING)
+        if neutral_blanks and 0 < len(valued) < len(line.terms):
+            return f"{sentence(line._replace(terms=valued), formula, subject, frame)[:-1]}; a blank is neutral."
+        return sentence(line, formula, subject, frame)
+
     return pd.DataFrame(
         {
             "columns": [", ".join(line.columns) for line in lines],
@@ -40,9 +48,7 @@ def line_table(
             "importance": spreads / (spreads.sum() or 1),
             "expression": [printing.show(sums.join(sums.Sum(0, line.terms))) for line in lines],
             "sentence": [
-                f"{offset} is the offset: it is added as it stands."
-                if fixed
-                else sentence(line, formula, subject, frame)
+                f"{offset} is the offset: it is added as it stands." if fixed else said(line)
                 for line, fixed in zip(lines, given)
             ],
         }

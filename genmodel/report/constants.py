@@ -8,6 +8,11 @@ import pandas as pd
 UNKNOWN = "not determined"
 
 
+def are_named(constants: pd.DataFrame | None) -> bool:
+    """Whether they are a form's, which have names of their own and belong to no line."""
+    return constants is not None and len(constants) > 0 and not constants["line"].any()
+
+
 def cells(constants: pd.DataFrame) -> pd.DataFrame:
     """Each value, with its standard error to two digits and its interval to as many places."""
     rows = [

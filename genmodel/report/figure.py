@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from genmodel.errors import printable
 
 INK, MUTED, RULE, PALE = "#1c2733", "#66727f", "#dde2e8", "#e8f0fa"
-BLUE, ORANGE = "#1f62b4", "#d9822b"
+BLUE, ORANGE, TEAL = "#1f62b4", "#d9822b", "#2a9d8f"
 HALF, FULL = 4.5, 9.2  # inches: widths on the page
 
 _STYLE: dict[Any, Any] = {

@@ -12,7 +12,8 @@ from genmodel.formula import Formula, sums
 from genmodel.formula.lines import style_of
 from genmodel.record.model import Calibration
 from genmodel.record.summaries import sample
-from genmodel.report.result import ResultRecord
+from genmodel.report.observed import one_way
+from genmodel.report.result import FORMULA, ResultRecord
 from genmodel.table.rows import Rows
 
 SAMPLE = 20_000  # rows behind the explanations; the verdict, deciles and curves use every judged row
@@ -25,6 +26,7 @@ class Findings:
         self.result, self.formula = result, result.model.formula
         # After cross-validation or a refit, the saved formula has been fitted on every row, so none is new to it.
         self.unseen = result.design in ("holdout", "test file") and result.refitted is None
+        self._columns: dict[str, tuple[pd.DataFrame, pd.DataFrame]] = {}
 
     @cached_property
     def rows(self) -> Rows:
@@ -62,7 +64,8 @@ class Findings:
     def lines(self) -> pd.DataFrame:
         """Each line with its importance and its sentence, on the rows that the formula was fitted to."""
         rows = self.result.fitted.sample(SAMPLE, 0)
-        return explain.line_table(self.formula, rows.frame, rows.weights, self.subject, rows.offset)
+        neutral = self.result.model.roles.neutral_blanks and self.result.chosen == FORMULA
+        return explain.line_table(self.formula, rows.frame, rows.weights, self.subject, rows.offset, neutral)
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -104,9 +107,25 @@ class Findings:
 
     def effect(self, column: str) -> pd.DataFrame:
         """The mean probability, or amount, if every row had each of the column's values in turn."""
+        return self._along(column)[0].copy()
+
+    def observed(self, column: str) -> pd.DataFrame:
+        """For each level or tenth of a column: its `rows`, their `share` of the weight, `actual` and `predicted`."""
+        return self._along(column)[1].copy()
+
+    def _along(self, column: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         if column not in self.formula.columns:
             raise GenmodelError(f"the formula does not use a column {column!r}")
-        return explain.effect(self.formula, self.rows.frame, column, self.rows.weights, self.result.model.calibrate)
+        if column not in self._columns:
+            effect = explain.effect(
+                self.formula, self.rows.frame, column, self.rows.weights, self.result.model.calibrate
+            )
+            self._columns[column] = effect, one_way(self.rows, column, self._predictions)
+        return self._columns[column]
+
+    @cached_property
+    def _predictions(self) -> np.ndarray:
+        return self.result.model.calibrate(self.formula.evaluate(self.rows.frame))
 
     def rank_order(self, by: Formula | str | None = None) -> pd.DataFrame:
         """The judged rows and their target, from the top down: by the score, a column, a branch's name or a formula."""

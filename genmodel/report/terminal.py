@@ -91,7 +91,7 @@ def _lines(report: Findings) -> list[str]:
 def _constants(result: ResultRecord) -> list[str]:
     block, figures = [], result.constants
     if figures is not None and len(figures):
-        if (result.style is None and len(figures) <= _FEW) or not figures["line"].any():
+        if constants.are_named(figures) or len(figures) <= _FEW // 2:
             block = ["Constants", *table(constants.cells(figures), index=True)]
         else:
             rows = constants.by_line(figures)

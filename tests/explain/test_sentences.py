@@ -162,3 +162,8 @@ def test_a_weight_rests_on_the_rows_where_its_term_acts():
     table = term_table(formula, FRAME, FRAME.share.to_numpy())
     assert table["rows"].tolist() == [mask.sum() for mask in masks]
     np.testing.assert_allclose(table["mean"], [FRAME.share[mask].mean() for mask in masks])
+
+
+def test_a_neutral_blank_is_called_so():
+    text = "0.5 * (x > 50) + 0.25 * missing(x) where x: blank is 50"
+    assert said(text, neutral_blanks=True) == "The risk is 0.5 higher where x is above 50; a blank is neutral."

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import warnings
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import matplotlib
@@ -98,7 +99,7 @@ def test_the_page_in_chromium(saved, tmp_path):
     if not browser:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    flags += "--disable-component-update --disable-sync --enable-logging=stderr --window-size=1100,2000 --dump-dom"
+    flags += "--disable-component-update --disable-sync --enable-logging=stderr --window-size=1100,3200 --dump-dom"
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags += " --no-sandbox"  # Chromium will not start as root with it
     files = [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={tmp_path / 'page.png'}", saved.as_uri()]
@@ -148,7 +149,8 @@ def test_rank_order_by_a_branch(result):
 
 @pytest.mark.parametrize("pick", [None, "baseline"])
 def test_an_evolved_front_is_listed_with_figures_that_can_be_recomputed(pick):
-    fitted = genmodel.fit(customers(3000), "amount", effort=0.05, n_jobs=1, pick=pick)
+    fitted = genmodel.fit(customers(3000), "amount", style="additive", n_jobs=1, pick=pick)
+    fitted = replace(fitted, resample=None)
     front, judged = fitted.report.front, fitted.judged
     assert front["size"][front.chosen].tolist() == [fitted.formula.size]
     for row in front[front["size"] != fitted.formula.size].itertuples():
