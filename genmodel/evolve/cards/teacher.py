@@ -67,6 +67,8 @@ def _curves(variable: NumberVariable, bends: int) -> Iterable[tuple[Kind, np.nda
     yield "straight", padded(straight)
     if bends and shares @ (straight * rank) < 0.95:
         yield "straight", padded(rank)
+    for cliff in variable.cliffs if bends and variable.ordinary > 2 else ():
+        yield "straight", padded(standard(1.0 * (points.astype(np.float32) > cliff)))
     if count := min(bends, variable.ordinary - 2):
         frequencies = np.arange(1, count + 2)
         cosines = np.cos(np.pi * np.outer(frequencies, variable.ranks))

@@ -77,7 +77,8 @@ class NumberVariable(Variable):
         self.low, self.high, self.median = (float(ordered[i]) for i in (0, -1, len(ordered) // 2))
         bottom, top = (float(ordered[i]) for i in (len(ordered) // 100, -1 - len(ordered) // 100))
         self.has_wild_tail = self.high - top > _WILD * (top - bottom)
-        self.edges = _edges(ordered, [] if tree.args else _cliff(values, sample.target))
+        self.cliffs = [] if tree.args else _cliff(values, sample.target)
+        self.edges = _edges(ordered, self.cliffs)
         self.ordinary = len(self.edges) + 1  # bins
         bins = np.searchsorted(self.edges.astype(values.dtype), values)
         for i, rows in enumerate(raised):
@@ -134,7 +135,7 @@ class NumberVariable(Variable):
 
 
 def _cliff(values: np.ndarray, target: np.ndarray) -> list[float]:
-    """The value after which the target jumps, if one step explains a good part of it. Quantiles would miss the place."""
+    """The value after which the target jumps, if one step explains much of it. Quantiles would miss the place."""
     order = np.argsort(values)
     ordered, centred = values[order], (target - target.mean())[order] / (np.ptp(target) or 1)
     below = np.arange(1, len(values))
