@@ -16,6 +16,7 @@ MAX_ROWS = 100_000
 MAX_COLUMNS = 100
 _LEVELS = 250  # what the library takes in one category; the rarer ones count as blank
 _LEAVES = 31
+_FEW_CELLS = 500  # rows with an exposure, below which a category is given as the rank of its levels' rates
 _BLOCK = 100_000  # rows scored at a time
 
 
@@ -45,6 +46,12 @@ class Boosted:
             for name in self.names
             if isinstance(rows.frame[name].dtype, pd.CategoricalDtype)
         }
+        # The library passes over a level with under ten rows' weight, but a row of a small tariff is many policies.
+        ranked = rows.exposed and len(rows) < _FEW_CELLS
+        if ranked:
+            seen = rows.take(np.flatnonzero(~watched))
+            self.levels = {name: _by_mean(seen, name) for name in self.levels}
+        categorical = [] if ranked else [i for i, name in enumerate(self.names) if name in self.levels]
         numbers = Predictors(rows, [name for name in self.names if name not in self.levels]).numbers
         self.codes = [(name, code) for name, number in numbers.items() for code in number.clause.codes]
         matrix, weights = self._matrix(rows.frame), rows.relative_weights
@@ -56,7 +63,7 @@ class Boosted:
             max_leaf_nodes=_LEAVES,
             min_samples_leaf=leaf_rows,
             l2_regularization=1.0,
-            categorical_features=[i for i, name in enumerate(self.names) if name in self.levels] or None,
+            categorical_features=categorical or None,
             early_stopping=bool(watched.any()),
             n_iter_no_change=8,
             random_state=seed % 2**32,
@@ -135,6 +142,13 @@ class Boosted:
             flag[:] = values == code
             values[flag == 1] = np.nan
         return matrix
+
+
+def _by_mean(rows: Rows, name: str) -> pd.Index:
+    """A category's levels, in order of their mean target."""
+    parts = pd.DataFrame({"total": rows.target * rows.relative_weights, "weight": rows.relative_weights})
+    sums = parts.groupby(rows.frame[name].array, observed=True).sum()
+    return (sums["total"] / sums["weight"]).sort_values(kind="stable").index.astype(str)
 
 
 def _dispersion(target: np.ndarray, weights: np.ndarray) -> float:

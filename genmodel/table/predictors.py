@@ -81,7 +81,7 @@ class Predictors:
         origin = min(firsts).date() if firsts else None  # one origin, so that the gap between two dates is `a - b`
         for name, values in columns.items():
             if isinstance(values.dtype, pd.CategoricalDtype):
-                if category := _category(values, rows.ordered.get(name)):
+                if category := _category(values, rows.ordered.get(name), rows.weights if rows.exposed else None):
                     self.categories[name] = category
             elif values.dtype.kind != "M":
                 if number := _number(values.to_numpy(), None, _codes(rows, name, values.to_numpy())):
@@ -128,13 +128,14 @@ def _number(values: np.ndarray, origin: date | None, its_codes: tuple[float, ...
     return Number(values, Clause(origin, fill, outward(low, high), its_codes), blanks, offset, unit, coded)
 
 
-def _category(values: pd.Series, ordered: Sequence[str] | None) -> Category | None:
+def _category(values: pd.Series, ordered: Sequence[str] | None, exposures: np.ndarray | None) -> Category | None:
     places, levels = values.array.codes, [str(level) for level in values.array.categories.tolist()]
     counts = np.bincount(places.astype(np.intp) + 1, minlength=len(levels) + 1)
     if counts[0] == len(places):
         return None
     # Blanks that were seen are a group of their own; one that was not is taken for the commonest level.
-    category = Category(places, levels, counts[1:], Clause(fill="" if counts[0] else levels[int(counts[1:].argmax())]))
+    sizes = counts[1:] if exposures is None or counts[0] else np.bincount(places, exposures)
+    category = Category(places, levels, counts[1:], Clause(fill="" if counts[0] else levels[int(sizes.argmax())]))
     if ordered is None:
         return category
     keys = [key for key in map(cells.level_key, ordered) if key in category.index]

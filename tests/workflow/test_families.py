@@ -193,3 +193,13 @@ def test_bad_exposures_and_family_names_are_named():
     for text in ("binomial", "tweedie:3", "tweedie:", "gamma:1.5"):
         with pytest.raises(GenmodelError, match="gamma"):
             families.parse(text)
+
+
+def test_the_trees_learn_a_small_table_of_cells():
+    random = np.random.default_rng(10)
+    codes = np.indices((4, 4, 4)).reshape(3, -1)
+    frame = pd.DataFrame({name: pd.Categorical(each.astype(str)) for name, each in zip("abc", codes)})
+    years, rates = random.lognormal(5.5, 1.2, 64), 0.1 * np.exp(0.3 * (codes[0] % 2) + 0.2 * codes[1])
+    rows = Rows(frame, random.poisson(rates * years) / years, False, years, exposed=True)
+    rows = rows.take(np.flatnonzero(np.arange(64) % 5))
+    assert measure.r2(rates, Boosted(rows, list("abc"), 0).score(frame), years) > 0.6
