@@ -1,6 +1,7 @@
 """Constants with their uncertainty, as text."""
 
 import math
+import re
 from typing import Any
 
 import pandas as pd
@@ -23,12 +24,30 @@ def cells(constants: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_line(constants: pd.DataFrame) -> dict[str, str]:
-    """For each line, its constants in a row: `0.56 ± 0.07 [0.42, 0.70]`."""
-    texts: dict[str, list[str]] = {}
+    """For each line, its weights in a row, each with any constant inside its term: `0.5 ± 0.1 [0.3, 0.7] with ...`."""
+    texts: dict[str, str] = {}
     for row in constants.itertuples():
         rest = f"± {_error(row)} [{', '.join(_ends(row))}]" if _known(row) else f"({UNKNOWN})"
-        texts.setdefault(row.line or row.Index, []).append(f"{_value(row.value)} {rest}")
-    return {line: "; ".join(parts) for line, parts in texts.items()}
+        line, joint = row.line or row.Index, " with " if is_inner(row.Index) else "; "
+        texts[line] = f"{texts[line] + joint if line in texts else ''}{_value(row.value)} {rest}"
+    return texts
+
+
+def is_inner(name: str) -> bool:
+    """Whether a constant is inside a term, as "30 in max(age - 30, 0)" is, and no weight."""
+    return bool(re.match(r"-?\.?\d\S* in ", name))
+
+
+def old_beside_new(before: pd.DataFrame) -> pd.DataFrame:
+    """A refit's constants, and each one's change as a share of its old size."""
+
+    def change(old: float, new: float) -> str:
+        if math.isnan(old) or math.isnan(new):
+            return "put in" if math.isnan(old) else "taken out"
+        return f"{(new - old) / abs(old):+z.1%}" if old and new != old else ""
+
+    cells = before[["old", "new"]].map(lambda value: "-" if math.isnan(value) else _value(value))
+    return cells.assign(change=list(map(change, before["old"], before["new"]))).rename_axis(None)
 
 
 def _known(row: Any) -> bool:

@@ -78,6 +78,7 @@ def _context(report: Findings, stability: pd.Series | None) -> dict[str, Any]:
         "stability": stability,
         "terms": {} if named else _terms(report),
         "constants": constants.cells(result.constants) if named else None,
+        "before": None if result.before is None else constants.old_beside_new(result.before),
         "chi_squared": None if result.chi_squared is None else chi_squared_sentence(result.chi_squared),
         "constraints": provenance.constraints(result),
         "options": provenance.options(result),
@@ -104,6 +105,7 @@ def _terms(report: Findings) -> dict[str, list[dict[str, Any]]]:
             {"name": term.term, **cells, "rows": f"{term.rows:,}", "mean": mean(term.mean) if shown else "–"}
         )
     for name, cells in known.items():
+        cells["inner"] = constants.is_inner(name)
         rows.setdefault(figures.at[name, "line"], []).append({"name": name, **cells})
     return rows
 

@@ -27,7 +27,7 @@ def constraints(result: ResultRecord) -> dict[str, str]:
     for name, levels in result.fitted.ordered.items():
         counts = result.fitted.frame[name].value_counts()
         common = set(map(level_key, counts.index[~is_rare(counts)]))
-        said[f"Order of {name}"] = " < ".join(level if level_key(level) in common else "(rare)" for level in levels)
+        said[f"Order of {name}"] = ", ".join(level if level_key(level) in common else "(rare)" for level in levels)
     return said
 
 

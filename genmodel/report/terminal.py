@@ -89,15 +89,18 @@ def _lines(report: Findings) -> list[str]:
 
 
 def _constants(result: ResultRecord) -> list[str]:
-    block, figures = [], result.constants
+    block, figures = [line for problem in result.problems for line in _wrap(problem)], result.constants
     if figures is not None and len(figures):
         if constants.are_named(figures) or len(figures) <= _FEW // 2:
-            block = ["Constants", *table(constants.cells(figures), index=True)]
+            block += ["Constants", *table(constants.cells(figures), index=True)]
         else:
             rows = constants.by_line(figures)
             width = min(max(map(len, rows)), 24)
             said = (_hanging(f"  {line:<{width}}  ", text) for line, text in rows.items())
-            block = ["Constants of each line, ± standard error [95% interval]", *chain.from_iterable(said)]
+            block += [
+                "Constants: each line's weights in order, ± standard error [95% interval]",
+                *chain.from_iterable(said),
+            ]
         block += _wrap(figures.attrs["method"]) if figures.attrs.get("method") else []
     return block + ([] if result.chi_squared is None else _wrap(chi_squared_sentence(result.chi_squared)))
 
@@ -109,17 +112,7 @@ def chi_squared_sentence(figure: float) -> str:
 def _changes(result: ResultRecord) -> list[str]:
     block = []
     if result.before is not None:
-        block.append("Old beside new")
-        beside = table(result.before.replace("", "-"), left=("line", "old", "new"))
-        if max(map(len, beside)) <= 120:
-            block += beside
-        else:
-            for row in result.before.itertuples():
-                block += [
-                    f"  {row.line}",
-                    *_hanging("    old  ", row.old or "-"),
-                    *_hanging("    new  ", row.new or "-"),
-                ]
+        block += ["Old beside new", *table(constants.old_beside_new(result.before), index=True)]
     if result.changes:
         block += ["Changes", *chain.from_iterable(_hanging("  ", change) for change in result.changes)]
     return block
@@ -145,6 +138,8 @@ def comparison_cells(result: ResultRecord, ends: bool = False) -> pd.DataFrame:
         label = f"{100 * result.depth:g}% {LABELS[name]}" if name in ("lift", "top_mean") else None
         values = dict(figures[name]) | {row: figures[f"{name}_{end}"].iloc[0] for row, end in extra.items()}
         decimals = 2 if name == "lift" else 3
+        if name == "deviance" and (least := figures[name].min()) > 0:  # methods may differ only in the fourth digit
+            decimals = max(3 - math.floor(math.log10(least)), 3) if 1e-5 < least < 1 else 3
         usual = writer(figures[name].drop(AS_TYPED, errors="ignore"), decimals)
         texts = {row: usual(value) for row, value in values.items()}
         if AS_TYPED in values and abs(values[AS_TYPED]) >= 1000:  # its error may be of any size

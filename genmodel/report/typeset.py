@@ -53,5 +53,9 @@ class _Html(rendering.Notation):
 def lines(tree: Node) -> list[tuple[str, Markup]]:
     """The leading sign and the markup of each of the `rendering.lines` of a sum, or of the sum inside `exp`."""
     grouped = rendering.lines(tree.args[0] if sums.split(tree).exponential else tree)
-    first, *rest = map(" ".join, _Html().signed(grouped))
-    return [("", Markup(first)), *((line[0], Markup(line[2:])) for line in rest)]
+    written = []
+    for place, (first, *rest) in enumerate(_Html().signed(grouped)):
+        sign, first = (first[0], first[2:]) if place else ("", first)
+        # A long line then wraps between its terms.
+        written.append((sign, Markup(" ".join([first, *(f'<span class="term">{term}</span>' for term in rest)]))))
+    return written

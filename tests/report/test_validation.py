@@ -13,7 +13,7 @@ from genmodel.report import constants, html
 from genmodel.report.observed import in_order
 from genmodel.report.terminal import text
 
-BANDS = ["low", "private-x", "mid", "high"]
+BANDS = ["low", "seldom", "mid", "high"]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def loans():
     odds += 0.9 * (frame.town == "Ayr") - 0.02 * frame.age
     frame["status"] = np.where(rng.logistic(size=count) < odds, "bad", "good")
     frame.loc[:59, "town"] = [f"private-{row // 3}" for row in range(60)]
-    frame.loc[:4, ["band", "status"]] = "private-x", "bad"
+    frame.loc[:4, ["band", "status"]] = "seldom", "bad"
     return frame
 
 
@@ -76,7 +76,7 @@ def test_a_weight_has_its_error_and_its_rows(result, page):
 
 def test_the_page_records_how_the_model_was_made(result, page):
     assert len(result.fingerprint) == 64
-    for part in (result.fingerprint, "style: additive", "Never rises withincome", "Bannedage", "low < (rare) < mid"):
+    for part in (result.fingerprint, "style: additive", "Never rises withincome", "Bannedage", "low, (rare), mid"):
         assert part in page
 
 
@@ -123,8 +123,13 @@ def test_named_constants_chi_squared_and_changes(result):
         ["Vm", "K"],
         ["value", "standard_error", "low", "high", "line"],
     )
-    before = pd.DataFrame({"line": ["age"], "old": ["0.3 * age"], "new": [""]})
-    shown = text(replace(result, constants=figures, chi_squared=1.234, before=before, changes=("Dropped age.",)))
-    for pattern in (r"Vm +212.684 +6.9 +197.2 to 228.2", "K +0.064 +not determined", "freedom: 1.23", r"0.3 \* age +-"):
-        assert re.search(pattern, shown)
-    assert "Dropped age." in shown
+    before = pd.DataFrame({"old": [0.3, -2], "new": [np.nan, -1]}, ["age", "intercept"])
+    changed = replace(
+        result, constants=figures, chi_squared=1.234, before=before, changes=("Dropped age.",), problems=("K is lost.",)
+    )
+    page = Markup(html.page(changed.report).replace("</t", " </t")).striptags()
+    for shown in (" ".join(text(changed).split()), page):
+        for part in ("Vm 212.684 6.9 197.2 to 228.2", "K 0.064 not determined", "freedom: 1.23", "K is lost."):
+            assert part in shown
+        assert "age 0.3 - taken out intercept -2 -1 +50.0%" in shown
+        assert "Dropped age." in shown
