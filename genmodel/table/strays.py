@@ -31,7 +31,7 @@ def find_strays(target: np.ndarray) -> Strays | None:
     """The codes and typos among a target's numbers (NaN where blank), if there are any. Zero is never one."""
     values, counts = np.unique(target[np.isfinite(target)], return_counts=True)
     size, total = len(values), int(counts.sum())
-    cuts = itertools.product(range(_MOST + 1), repeat=2)
+    cuts = itertools.product(_cuts(values), _cuts(values[::-1]))
     for below, above in sorted(cuts, key=sum, reverse=True):
         if not 0 < below + above <= size - 2:
             continue
@@ -43,6 +43,14 @@ def find_strays(target: np.ndarray) -> Strays | None:
             strays = {float(values[i]): int(counts[i]) for i in (*range(below), *range(inner.stop, size))}
             return Strays(strays, np.isin(target, list(strays)), float(values[below]), float(values[inner][-1]))
     return None
+
+
+def _cuts(values: np.ndarray) -> list[int]:
+    """How many of the first values might be strays. Unless they look like codes, a long step must set them apart."""
+    if len(values) and _CODE.fullmatch(spelling(float(values[0]))):
+        return list(range(_MOST + 1))
+    steps = np.abs(np.diff(values[: _MOST + 2] / 2))
+    return [0, *(np.flatnonzero(steps[:-1] / 3 >= steps[1:]) + 1).tolist()]
 
 
 @dataclass(frozen=True)

@@ -142,5 +142,5 @@ def test_the_style_and_the_kind_of_weight_reach_the_search(customers, monkeypatc
     calls, search = [], method.search
     monkeypatch.setattr(method, "search", lambda *given: calls.append(given) or search(*given))
     classifier = FormulaClassifier(style="free", weight_kind="count", **QUICK).fit(*customers, np.arange(500) % 3 + 1)
-    [(rows, options)] = calls
+    [(rows, options, _)] = calls
     assert (rows.weight_kind, options.style, classifier.style_) == ("count", "free", "free")
