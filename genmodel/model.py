@@ -8,7 +8,7 @@ import pandas as pd
 
 from genmodel import table
 from genmodel.errors import GenmodelError
-from genmodel.record import storage
+from genmodel.record import migration, storage
 from genmodel.record.model import Calibration, ModelRecord, Version
 from genmodel.scoring import frames
 from genmodel.table.column import Column
@@ -57,6 +57,9 @@ class Model(ModelRecord):
     def export(self, to: str, **settings: Any) -> str | bytes:
         """The model in another language: see `genmodel.export.export`."""
         return export(self, to, **settings)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "roles" in state else vars(migration.from_pickle_of_format_1(state)))
 
     def to_json(self) -> str:
         return storage.dumps(self)

@@ -14,7 +14,7 @@ from genmodel import GenmodelWarning
 from genmodel.export import export
 from genmodel.model import Model
 
-ADDED = re.compile(r"(score|probability|prediction|term_\d+)(_1)?")
+ADDED = re.compile(r"(score|probability|prediction|(reason|effect|term)_\d+)(_1)?")
 _LITERAL = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 
 
@@ -52,3 +52,8 @@ def cells(frame: pd.DataFrame) -> list[list[Any]]:
         [None if pd.isna(cell) else cell.to_pydatetime() if isinstance(cell, pd.Timestamp) else cell for cell in row]
         for row in frame.astype(object).to_numpy().tolist()
     ]
+
+
+def typed(added: pd.DataFrame) -> pd.DataFrame:
+    """An export's outputs, which are numbers but for the reasons."""
+    return added.astype({name: "str" if name.startswith("reason_") else float for name in added})

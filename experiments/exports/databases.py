@@ -21,7 +21,7 @@ lazy from pyspark.sql import SparkSession
 lazy from zetasql import api as zeta
 lazy from zetasql import types as zeta_types
 
-from experiments.exports.common import ADDED, File, Rows, cells, exported, renamed
+from experiments.exports.common import ADDED, File, Rows, cells, exported, renamed, typed
 from genmodel.model import Model
 
 type Answer = tuple[Sequence[str], Sequence[Sequence[Any]]]  # a query's header and rows
@@ -52,7 +52,7 @@ def _added(header: Sequence[str], rows: Sequence[Sequence[Any]], given: int) -> 
     """The columns after the table's own, which must be outputs: no step may show."""
     if not all(map(ADDED.fullmatch, added := header[given:])):
         raise AssertionError(f"the query adds the columns {added}")
-    return pd.DataFrame([row[given:] for row in sorted(rows, key=lambda row: int(row[0]))], None, added, float)
+    return typed(pd.DataFrame([row[given:] for row in sorted(rows, key=lambda row: int(row[0]))], None, added))
 
 
 def connect(engine: str) -> Any:

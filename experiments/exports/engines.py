@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 lazy import openpyxl
 
-from experiments.exports.common import ADDED, File, Rows, cells, exported
+from experiments.exports.common import ADDED, File, Rows, cells, exported, typed
 from experiments.exports.databases import database
 from genmodel import table
 from genmodel.model import Model
@@ -38,7 +38,8 @@ answers = []
 for path in sys.argv[1:]:
     found = runpy.run_path(path)
     called = [name for name in ("score", "probability", "prediction") if name in found]
-    answers.append([{name: found[name](row) for name in called} or found["terms"](row) for row in rows])
+    more = found.get("terms") or found.get("reasons") or (lambda row: {})
+    answers.append([{name: found[name](row) for name in called} | more(row) for row in rows])
 json.dump(answers, sys.stdout)
 """
 
@@ -52,7 +53,7 @@ def python(models: Sequence[Model], rows: Rows, **options: Any) -> list[pd.DataF
         frame = rows.text() if isinstance(rows, File) else rows
         given = pickle.dumps([dict(zip(frame, row)) for row in cells(frame)])
         answers = _run(sys.executable, "-I", "-S", "-c", _PYTHON_RUNNER, *paths, given=given)
-    return [pd.DataFrame(answer, dtype=float) for answer in json.loads(answers)]
+    return [typed(pd.DataFrame(answer)) for answer in json.loads(answers)]
 
 
 def c(models: Sequence[Model], rows: Rows, **options: Any) -> list[pd.DataFrame]:
@@ -80,7 +81,7 @@ def _parsed(rows: Rows, model: Model) -> pd.DataFrame:
     """C has no loader: its caller parses numbers and dates, and passes a category's text as it is."""
     if not isinstance(rows, File):
         return rows
-    quantities = {name: column for name, column in model.used.items() if column.kind != "category"}
+    quantities = {name: column for name, column in model.inputs.items() if column.kind != "category"}
     # Declared numbers and dates are left for the export to find.
     words = {name: replace(each, blanks=tuple(filter(str.isalpha, each.blanks))) for name, each in quantities.items()}
     return rows.text().assign(**table.conform(rows.path, words))
@@ -106,7 +107,11 @@ def _call(library: Any, model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     for name in "probability", "prediction":
         if function := getattr(library, name, None):
             function.restype = ctypes.c_double
-            added[name] = [function(ctypes.c_double(score)) for score in added["score"]]
+            exposures = cells(frame[[model.roles.exposure] if model.roles.exposure else []]) or [[]] * len(frame)
+            added[name] = [
+                function(ctypes.c_double(score), *(argument(cell, "number") for cell in exposure))
+                for score, exposure in zip(added["score"], exposures)
+            ]
     return pd.DataFrame(added)
 
 

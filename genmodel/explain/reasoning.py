@@ -71,13 +71,12 @@ class Rules:
         cases += [(coded(name, code), f"{name} has the code {printing.number(code)}") for code in codes]
         if name not in quantities(formula) or typical is None:
             return Wording(tuple(cases), f"{name} supplied")
-        summary = self.model.training["columns"][name]
-        middle, clause = summary["typical"], formula.clauses.get(column(name), Clause())
+        middle, clause = self.model.training["columns"][name]["typical"], formula.clauses.get(column(name), Clause())
         words = "higher than typical", "lower than typical"
         if clause.origin:
             middle -= float(as_numbers(np.datetime64(clause.origin)))
             words = "later than typical", "earlier than typical"
-        elif summary.get("range") == [0, 1] and len(summary["shares"]) <= 2 and middle in (0, 1):
+        elif self.model.columns[name].notation == "flag":
             words = "is 1", "is 0"
         cases.append((call(">", column(name), middle), f"{name} {words[0]}"))
         return Wording(tuple(cases), f"{name} {words[1]}")

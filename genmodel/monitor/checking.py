@@ -15,7 +15,7 @@ from genmodel.measure.bootstrap import Bootstrap, interval
 from genmodel.monitor.drift import Drift, Sizes, drift
 from genmodel.monitor.reading import read
 from genmodel.record import storage
-from genmodel.record.describing import one_row_each, without_trend
+from genmodel.record.describing import deviance, one_row_each, without_trend
 from genmodel.record.model import ModelRecord
 from genmodel.record.summaries import Summary, effective_rows, key, scores_at
 from genmodel.record.uses import trends
@@ -42,6 +42,10 @@ class Accuracy:
     actual: float  # the mean outcome
     predicted: float
     biased: bool
+    family: str | None = None
+    deviance: float | None = None  # the mean, under the family
+    deviance_at_build: float | None = None  # on the training rows
+    exposure: str | None = None  # the column for one unit of which the means are
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,6 +93,8 @@ def check(
     counted = roles.weight_kind == "count" and table.weight == roles.weight
     found = _compared(model, table.name, one_row_each(rows) if counted else rows, model.training)
     how = [f"Rows are weighted by {table.weight}."] * (table.weight is not None and weight is None)
+    if roles.exposure is not None:
+        how.append(f"Rows count by their {roles.exposure}." if rows.exposed else f"The file lacks {roles.exposure}.")
     if table.at_population_rate:
         how.append("Events are as common as in the build's sample, and are reweighted to the population rate.")
 
@@ -100,7 +106,8 @@ def check(
         warnings.warn(f"{message}: each row counts once", GenmodelWarning, stacklevel=2)
         how.append(f"The file lacks the weight {roles.weight}, so each row counts once.")
     lacks_outcomes = roles.population_rate is not None and np.isnan(rows.target).all()
-    if found.exit_code and (lacks_weight or lacks_outcomes) and _describes(model.training.get("unweighted", {}), model):
+    unweighted = lacks_weight or lacks_outcomes or (roles.exposure is not None and not rows.exposed)
+    if found.exit_code and unweighted and _describes(model.training.get("unweighted", {}), model):
         plain = _compared(model, table.name, replace(rows, weights=None), model.training["unweighted"])
         if plain.exit_code < found.exit_code:
             found = plain
@@ -168,7 +175,11 @@ def _accuracy(
     # A mean near 0, as of a profit, is no measure of scale; the mean size of the outcomes is.
     biased = under * over > 0 and abs(errors[0] - offsets["bias"]) > BIAS * bootstrap.mean(np.abs(rows.target))[0]
     figures = gini, built["gini"], built["basis"], low, high, float(actual), float(actual + errors[0])
-    return Accuracy(len(known), *figures, bool(biased))
+    found = Accuracy(len(known), *figures, bool(biased), exposure=model.roles.exposure)
+    if model.roles.family is None:
+        return found
+    then = model.training.get("deviance", {}).get(key(model.formula))
+    return replace(found, family=model.roles.family, deviance=deviance(model, rows), deviance_at_build=then)
 
 
 def _built_accuracy(model: ModelRecord) -> dict[str, Any] | None:

@@ -36,13 +36,19 @@ def text(found: Check) -> str:
     ]
     if now := found.accuracy:
         change = f"{now.gini - now.gini_at_build:+.3f} (95% interval {now.change_low:+.3f} to {now.change_high:+.3f})"
+        unit = "" if now.exposure is None else f", for each unit of {now.exposure}"
         blocks.append(
             [
                 f"On the {now.rows:,} rows with outcomes",
                 f"  Gini {now.gini:.3f}, against {now.gini_at_build:.3f} at the build ({now.basis}): {change}",
-                f"  Mean outcome {now.actual:,.4g}, against {now.predicted:,.4g} predicted",
+                f"  Mean outcome {now.actual:,.4g}, against {now.predicted:,.4g} predicted{unit}",
             ]
         )
+        if now.family is not None:
+            then = (
+                "" if now.deviance_at_build is None else f", against {now.deviance_at_build:,.4g} on the training rows"
+            )
+            blocks[-1].append(f"  Mean {now.family.capitalize()} deviance {now.deviance:,.4g}{then}")
     blocks.append([f"Verdict: {found.verdict}. {found.sentence}"])
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 

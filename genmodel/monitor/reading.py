@@ -10,6 +10,7 @@ import pandas as pd
 
 from genmodel import table as tables
 from genmodel.errors import GenmodelError, GenmodelWarning, counted
+from genmodel.record.migration import decoded
 from genmodel.record.model import ModelRecord
 from genmodel.table.column import Column
 from genmodel.table.options import ReadOptions
@@ -21,7 +22,7 @@ _LIKE_ODDS = 0.25  # two event rates are alike if their log-odds differ by less 
 @dataclass(frozen=True)
 class Checked:
     name: str
-    rows: Rows  # whose target is NaN where there is no outcome
+    rows: Rows  # whose target is NaN where there is no outcome, and a rate if they are `exposed`
     weight: str | None  # the column that was used
     at_population_rate: bool  # whether the events were reweighted to it
 
@@ -30,21 +31,24 @@ def read(
     model: ModelRecord, source: Any, weight: str | None, group: str | None, reading: ReadOptions | None
 ) -> Checked:
     """A `weight` or `group` that is given must be in the table. Otherwise the model's own is used, if it is there."""
-    kinds = dict(model.used)
+    kinds = dict(model.inputs)
     if group is not None and group == model.target:
         raise GenmodelError(f"column {group!r} cannot be both the target and the group")
-    needed = [*kinds, *(name for name in (weight, group) if name is not None)]
+    needed = [*model.used, *(name for name in (weight, group) if name is not None)]
     roles = model.target, model.roles.weight if weight is None else None, model.roles.group if group is None else None
     if model.target is not None and not model.binary:
         kinds.setdefault(model.target, Column("number", blanks=model.roles.target_blanks))
-    optional = [name for name in roles if name is not None and name not in needed]
+    optional = [name for name in (*roles, model.roles.exposure) if name is not None and name not in needed]
     table = tables.read(source, reading, only=needed, optional=optional, kinds=kinds)
     frame, notes = table.frame, list(table.notes)
 
     outcomes = np.full(len(frame), np.nan)
     if model.target is not None and model.target in frame:
         frame[model.target] = _blanked(frame[model.target], model.roles.target_blanks)
-        target = tables.target(table, model.target, model.event, fitting=False, as_is=model.roles.target_as_is)
+        event = model.event
+        if event is not None and decoded(event) != event and not (frame[model.target] == event).any():
+            event = decoded(event)
+        target = tables.target(table, model.target, event, fitting=False, as_is=model.roles.target_as_is)
         outcomes = target.values
         notes += target.notes if np.count_nonzero(np.isnan(outcomes)) > frame[model.target].isna().sum() else []
     rows = Rows(frame, outcomes, model.binary)
@@ -52,7 +56,7 @@ def read(
         codes = pd.factorize(frame[group])[0]  # -1 for a blank, which is a group of its own
         rows = replace(rows, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))
 
-    usable = np.ones(len(frame), dtype=bool)
+    usable, weights = np.ones(len(frame), dtype=bool), None
     if (
         weight is None
         and model.roles.weight in frame
@@ -63,9 +67,21 @@ def read(
             notes.append(f"The weight {weight!r} is blank in {counted(blank, 'row')}, which the check leaves out.")
     if weight is not None:
         weights = weights_of(frame[weight], usable)
-        if not (kept := weights > 0).any():
+        if not (weights > 0).any():
             raise GenmodelError(f"the weight {weight!r} is 0 on every row")
-        rows = replace(rows, weights=weights).take(np.flatnonzero(kept))
+    if (exposure := model.roles.exposure) in frame:
+        exposures = _exposures(frame[exposure], notes)
+        rows = replace(rows, target=outcomes / exposures, exposed=True)
+        weights = exposures if weights is None else weights * exposures
+        if not (weights > 0).any():
+            raise GenmodelError(f"the exposure {exposure!r} is blank, 0 or less on every row that counts")
+    elif exposure is not None and not np.isnan(outcomes).all():
+        raise GenmodelError(
+            f"{table.name} has outcomes but no column {exposure!r}, the exposure that they are for: "
+            f"add it, or leave out {model.target!r} to check for drift alone"
+        )
+    if weights is not None:
+        rows = replace(rows, weights=weights).take(np.flatnonzero(weights > 0))
     for note in notes:
         warnings.warn(note, GenmodelWarning, stacklevel=3)
 
@@ -73,6 +89,16 @@ def read(
     if rate is None or not _sampled_as_at_build(rows.target, model.training.get("event_share", rate), rate):
         return Checked(table.name, rows, weight, False)
     return Checked(table.name, _at_rate(rows, rate), weight, True)
+
+
+def _exposures(cells: pd.Series, notes: list[str]) -> np.ndarray:
+    """NaN for a row that can have no rate."""
+    exposures = cells.where(cells > 0).to_numpy(float)
+    if bad := int(np.isnan(exposures).sum()):
+        notes.append(
+            f"The exposure {cells.name!r} is blank, 0 or less in {counted(bad, 'row')}, which the check leaves out."
+        )
+    return exposures
 
 
 def _blanked(cells: pd.Series, blanks: tuple[str, ...]) -> pd.Series:

@@ -62,7 +62,7 @@ def fitted[M: ModelRecord](
         errors = (part.target - rates) * sqrt((len(rows) + spent) / (len(rows) - spent))
         columns = {name: model.columns[name].levels for name in model.formula.columns} if version is own else {}
         if found := _noise(part, rates, errors, None if exposures is None else exposures[some], columns):
-            noise[name] = replace(found, signed=signed)
+            noise[name] = replace(found, signed=signed, zeros=None if signed else found.zeros)
     return replace(model, noise=noise)
 
 
@@ -134,7 +134,10 @@ def _noise(
         inputs.append(candidates.pop(best))
         values, logs, left_out = _scale(inputs, sizes, weights)
 
-    unit = unit or 1.0
+    unit, zeros = unit or 1.0, None
+    if (is_zero := rows.target == 0).any():
+        basis = _Basis.of_numbers(rates if exposures is None else rates * exposures[known])
+        zeros = basis.curve(basis.matrix @ (weights * is_zero) / np.maximum(basis.matrix @ weights, 1e-9))
     tails, below, above = _distances(errors / unit * np.exp(-left_out), rows.weights)
     parts = list(zip(chosen, inputs[len(inputs) - len(chosen) :], values[len(inputs) - len(chosen) :]))
     prediction = inputs[0].curve(values[0], np.log(unit))
@@ -147,6 +150,7 @@ def _noise(
         None if exposures is None else inputs[1].curve(values[1]),
         {name: basis.curve(each) for name, basis, each in parts if basis.knots},
         {name: dict(zip(basis.levels, each.round(4).tolist())) for name, basis, each in parts if not basis.knots},
+        zeros=zeros,
     )
 
 

@@ -12,7 +12,7 @@ from genmodel.record.summaries import as_numbers
 
 @dataclass(frozen=True)
 class Curve:
-    """What a number adds to the logarithm of the scale: straight between the knots, and level beyond them."""
+    """A function of a number: straight between the knots, and level beyond them."""
 
     knots: tuple[float, ...]
     values: tuple[float, ...]
@@ -40,6 +40,7 @@ class Noise:
     numbers: dict[str, Curve] = field(default_factory=dict)
     levels: dict[str, dict[str, float]] = field(default_factory=dict)  # by category and `level_key`; 0 if not listed
     signed: bool = True  # whether the amount can be below 0
+    zeros: Curve | None = None  # the share of outcomes that are 0, by the predicted amount
 
     def __post_init__(self) -> None:
         if not 1 < len(self.tails) == len(self.below) == len(self.above):
@@ -69,8 +70,11 @@ class Noise:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's interval, which leaves out as many outcomes below as above."""
         scales, centres = self.scales(cells, rates, exposures), rates if exposures is None else rates * exposures
-        below, above = (self._distance(side, (1 - level) / 2) for side in (self.below, self.above))
-        low, high = centres - below * scales, centres + above * scales
+        tail = (1 - level) / 2
+        low = centres - self._distance(self.below, tail) * scales
+        high = centres + self._distance(self.above, tail) * scales
+        if self.zeros:  # where more than a tail's share of the outcomes are 0, an interval above 0 would miss them all
+            low = np.where(self.zeros(centres) >= tail, np.minimum(low, 0), low)
         return (low, high) if self.signed else (np.maximum(low, 0), np.maximum(high, 0))
 
     def _distance(self, side: tuple[float, ...], tail: float) -> float:

@@ -168,7 +168,7 @@ def constants(document: Document) -> dict[str, Constants]:
 def noise(document: Document, columns: dict[str, Column]) -> dict[str, Noise]:
     found = {key: parsed(each, Noise, f"noise.{key}") for key, each in document.noise.items()}
     for key, each in found.items():
-        curves = filter(None, (each.prediction, each.exposure, *each.numbers.values()))
+        curves = filter(None, (each.prediction, each.exposure, each.zeros, *each.numbers.values()))
         numbers = [number for curve in curves for number in (*curve.knots, *curve.values, curve.blank)]
         numbers += [number for levels in each.levels.values() for number in levels.values()]
         if not all(map(math.isfinite, (*numbers, *each.below, *each.above, each.growth))):

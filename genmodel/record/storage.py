@@ -96,7 +96,7 @@ def loads(content: bytes | str) -> ModelRecord:
         measures = {name: math.nan if value is None else value for name, value in each.measures.items()}
         return Version(formulas[each.formula], Calibration(*msgspec.structs.astuple(each.calibration)), measures)
 
-    return ModelRecord(
+    model = ModelRecord(
         formulas[read.formula],
         columns,
         read.target,
@@ -104,14 +104,15 @@ def loads(content: bytes | str) -> ModelRecord:
         version(main).calibration,
         tuple(map(version, read.front)),
         version(read.baseline) if read.baseline else None,
-        migration.training_from_format_1(read.training, formulas) if number == 1 else read.training,
+        read.training,
         read.seed,
         read.versions,
-        migration.ROLES_OF_FORMAT_1 if number == 1 else read.roles,
+        read.roles,
         schema.constants(read).get(key(formulas[read.formula])),
         schema.noise(read, columns),
         read.fingerprint,
     )
+    return migration.from_format_1(model, formulas) if number == 1 else model
 
 
 def _set_fields(record: Any) -> dict[str, Any]:

@@ -40,11 +40,19 @@ def score_file(
     if level is not None:
         amounts.noise_of(model, level)  # an error comes before any reading
     with writing.destination(out) as file:
-        for run, (grid, frame) in enumerate(stream(source, model.inputs, options, notes)):
+        # A file of quotes has no exposure yet, and still gets its rates.
+        optional = [] if level is not None else model.inputs.keys() - model.used.keys()
+        for run, (grid, frame) in enumerate(stream(source, model.inputs, options, notes, optional)):
             scores = model.formula.evaluate(frame)
-            extras = _predicted(model, frame, scores, level)
-            if model.roles.exposure in frame:
-                unexposed += int(np.count_nonzero(~(frame[model.roles.exposure] >= 0)))
+            extras = {}
+            if (exposure := model.roles.exposure) is None or exposure in frame:
+                exposures = amounts.exposures(model, frame)
+                extras = _predicted(model, frame, scores, exposures, level)
+                unexposed += 0 if exposures is None else int(np.isnan(exposures).sum())
+            elif not run:
+                notes.append(
+                    f"The file has no exposure {quoted(exposure)}, so it gets only the score, which is a rate."
+                )
             if reasons:
                 extras |= _reasons(explain.reasons(model, frame, reasons, adverse))
             added = {name: pa.array(scores)} | {_prefix(name) + label: cells for label, cells in extras.items()}
@@ -69,8 +77,10 @@ def score_file(
     return notes if rows else [*notes, "The file has no rows."]
 
 
-def _predicted(model: ModelRecord, frame: pd.DataFrame, scores: np.ndarray, level: float | None) -> dict[str, Any]:
-    added, exposures = {}, amounts.exposures(model, frame)
+def _predicted(
+    model: ModelRecord, frame: pd.DataFrame, scores: np.ndarray, exposures: np.ndarray | None, level: float | None
+) -> dict[str, Any]:
+    added = {}
     if model.predicted:
         added[model.predicted] = amounts.predictions(model, scores, exposures)
     if level is not None:

@@ -41,6 +41,7 @@ class Column:
     symbol: str = ""  # the currency or percent sign of formatted numbers
     spellings: tuple[str, ...] = ()  # in the training cells, of levels that they only look like
     named: tuple[str, ...] = ()  # of a category whose levels are unknown, those that a typed formula names
+    aliases: tuple[tuple[str, str], ...] = ()  # cells that stand for a level that they do not look like, each with it
     counts: tuple[int, ...] = field(default=(), compare=False, repr=False)  # the rows of each level; never saved
 
     def tested_for(self, named: Iterable[str]) -> Self:
@@ -68,7 +69,7 @@ class Column:
     def level_of(self, cell: str) -> str | None:
         """The known level that a cell spells, "" if it is a blank, or else None."""
         key = appearance(cell)
-        if (level := self._known.get(key) or self.flag_levels.get(key)) is not None:
+        if (level := self._known.get(key) or self.flag_levels.get(key) or self._aliased.get(key)) is not None:
             return level
         if not key or key in self.blank_keys:
             return ""
@@ -112,6 +113,10 @@ class Column:
         """The declared blanks that are dates, such as 9999-12-31."""
         days = [word for word in self.blanks if _DAY.fullmatch(word)]
         return tuple(day for word in days if (day := _in_calendar(word)))
+
+    @cached_property
+    def _aliased(self) -> dict[str, str]:
+        return {appearance(cell): level for cell, level in self.aliases}
 
     @cached_property
     def _known(self) -> dict[str, str]:

@@ -193,9 +193,9 @@ def sas(models, rows, **options):
     for model in models:
         program = exported(model, "sas", **options)
         step, names = DataStep(program), renamed(program)
-        given = zip(*cells(frame[list(model.used)]))
+        given = zip(*cells(frame[list(model.inputs)]))
         variables = {
-            names.get(name, name): imported(each, column) for (name, column), each in zip(model.used.items(), given)
+            names.get(name, name): imported(each, column) for (name, column), each in zip(model.inputs.items(), given)
         }
         results.append(
             pd.DataFrame(step({name: each[i] for name, each in variables.items()}) for i in range(len(frame)))

@@ -10,6 +10,7 @@ import pytest
 
 import genmodel
 from genmodel.record import storage
+from genmodel.record.summaries import key
 
 FOLDER = Path(__file__).parent / "fixtures" / "release"
 ROWS = FOLDER / "rows.csv"
@@ -61,3 +62,29 @@ def test_the_export_predicts_as_the_release_did(name):
 def test_a_pickled_estimator_predicts_as_it_did():
     estimator = pickle.loads((FOLDER / "classifier.pickle").read_bytes())
     np.testing.assert_allclose(estimator.predict_proba(pd.read_csv(ROWS))[:, 0], PREDICTIONS.classifier, rtol=1e-12)
+
+
+def test_a_pickled_estimator_has_the_summaries_of_each_of_its_formulas():
+    model, rows = pickle.loads((FOLDER / "classifier.pickle").read_bytes()).model_, pd.read_csv(ROWS)
+    checks = [genmodel.check(model.pick(each.formula.size), rows) for each in model.front]
+    assert len(checks) == 4 and all(found.accuracy.gini > 0.5 for found in checks)
+    for version in model.front:
+        scores = model.pick(version.formula.size).score(rows)
+        summary = model.training["scores"][key(version.formula)]
+        assert np.abs(np.quantile(scores, [0.1, 0.5, 0.9]) - summary["edges"][::4]).max() < 0.5
+    assert storage.loads(model.to_json()).training == model.training
+    assert pickle.loads(pickle.dumps(model)) == model
+
+
+def test_a_model_of_text_that_parquet_stores_as_bytes_scores_that_file_as_it_did(tmp_path):
+    model, source = genmodel.load(FOLDER / "bytes.json"), FOLDER / "bytes.parquet"
+    then = pd.read_csv(FOLDER / "bytes.csv")
+    model.save(tmp_path / "again.json")
+    printed = pd.read_parquet(source).map(lambda cell: repr(cell) if isinstance(cell, bytes) else cell)
+    printed.to_csv(tmp_path / "printed.csv", index=False)
+    for each in model, genmodel.load(tmp_path / "again.json"):
+        for rows in source, pd.read_parquet(source), tmp_path / "printed.csv":
+            np.testing.assert_allclose(each.predict(rows), then.bytes, rtol=1e-12)
+            np.testing.assert_allclose(each.pick("baseline").predict(rows), then.baseline, rtol=1e-12)
+            found = genmodel.check(each, rows)
+            assert (found.verdict, round(found.accuracy.gini, 3)) == ("holds", 0.76)

@@ -164,7 +164,7 @@ class Sections:
         if clause.held:
             low, high = (_place(end, clause.origin) for end in clause.held)
             yield Entry(
-                name, "cap", f"{name} is held to {_range_words(low, high, '[]')}", low=low, high=high, ends="[]"
+                name, "cap", f"{name} is capped: {_range_words(low, high, '[]')}", low=low, high=high, ends="[]"
             )
 
     def _blank(self, name: str, stored: Column, value: float) -> Entry:

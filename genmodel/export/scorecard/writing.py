@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import textwrap
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from genmodel.export.scorecard.entries import Cell, Entry
 from genmodel.formula import printing
 from genmodel.table.writing import inert
 
-_WIDEST = 44  # characters of a bin's words that the entries are aligned after
+_WIDEST = 44  # characters: a bin's words are wrapped at this
 
 
 def as_text(card: Scorecard) -> str:
@@ -27,7 +28,12 @@ def as_text(card: Scorecard) -> str:
         lines += ["", printable(section.title)]
         for entry in section.entries:
             words, shown = printable(entry.words), printable(_shown(entry, card))
-            lines.append(f"  {words}{' ' * (width - cell_len(words))}  {shown:>{digits}}" if shown else f"  ({words})")
+            if not shown:
+                lines.append(f"  ({words})")
+                continue
+            first, *rest = textwrap.wrap(words, _WIDEST, break_long_words=False, break_on_hyphens=False)
+            lines.append(f"  {first}{' ' * (width - cell_len(first))}  {shown:>{digits}}")
+            lines += [f"    {each}" for each in rest]
     return "\n".join(lines) + "\n"
 
 
