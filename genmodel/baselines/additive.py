@@ -3,6 +3,7 @@
 It is what a binned scorecard or a GAM would reach, and so the fair rival of a formula.
 """
 
+import heapq
 import math
 from collections.abc import Iterable
 from functools import cache
@@ -19,10 +20,11 @@ from genmodel.baselines.solver import Ridge
 from genmodel.formula import Formula
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import COLUMN, column
-from genmodel.table import families, offsets
+from genmodel.table import families, offsets, pilot
 from genmodel.table.rows import Rows
 
 _CURVED = 25  # numbers that get a spline; the weaker ones get a straight line
+_BINS = 6  # by which a wide table's numbers are screened for curves
 _TERMS = 250  # straight lines and flags
 _PRODUCTS = 600_000_000  # for the Gram matrix; past this, rows are sampled
 _FEWEST_ROWS, _MOST_ROWS = 8_000, 100_000
@@ -52,7 +54,9 @@ class Additive:
     def __init__(self, rows: Rows, names: Iterable[str], seed: int = 0, rival: Formula | None = None) -> None:
         given = families.settled(rows)
         self._family, self._offset = given.distribution, offsets.formula(given)
-        chosen = Terms(rows := offsets.absorbed(given), names, _TERMS, rival)
+        rows = offsets.absorbed(given)
+        names = _curved_first(rows, [name for name in names if name != given.offset], seed)
+        chosen = Terms(rows, names[:_TERMS], _TERMS, rival)
         numbers = [name for name in chosen.names if column(name) in chosen.terms and name != rows.trend]
         bends = round(np.interp(math.log(len(rows) * chosen.evidence.worth), np.log([30, 300, 3000]), [2, 5, 8]))
         curved = set(numbers[:_CURVED])
@@ -61,10 +65,8 @@ class Additive:
         self.notes = []
         if len(folds.sampled) < len(rows):
             self.notes.append(f"The additive baseline was fitted on a sample of {len(folds.sampled):,} rows.")
-        if chosen.left_out:
-            self.notes.append(
-                f"The additive baseline was given the {len(chosen.names):,} columns that rank best alone."
-            )
+        if len(chosen.names) < len(names):
+            self.notes.append(f"The additive baseline was given the {len(chosen.names):,} strongest columns.")
 
         self._program = Program(chosen.terms, chosen.clauses)
         self._curves: dict[int, Curves] = {}
@@ -96,6 +98,24 @@ class Additive:
             curves = sum(np.interp(terms[i], *curve) for i, curve in self._curves.items())
             sums[first : first + _BLOCK] += self._slopes @ terms + curves
         return np.exp(sums) if self._family.exponential else sums
+
+
+def _curved_first(rows: Rows, names: list[str], seed: int) -> list[str]:
+    """Where not every number can have a spline, those whose bins differ most come first: a U has no Gini."""
+    numbers = [name for name in names if rows.frame[name].dtype.kind == "f"]
+    if len(numbers) <= _CURVED:
+        return names
+    rows = rows.sample(pilot.ROWS, seed)
+    weights = rows.relative_weights
+    errors = weights * (rows.target - np.average(rows.target, weights=weights))
+
+    def explained(name: str) -> float:
+        values = rows.frame[name].to_numpy()
+        some = np.sort(values[pilot.spaced(len(values), 256)])
+        bins = np.searchsorted(some[np.arange(1, _BINS) * len(some) // _BINS], values)
+        return float(np.sum(np.bincount(bins, errors) ** 2 / (np.bincount(bins, weights) + 1)))
+
+    return list(dict.fromkeys([*heapq.nlargest(_CURVED // 2, numbers, key=explained), *names]))
 
 
 def _fitted(folds: Folds, matrix: np.ndarray, bent: np.ndarray) -> tuple[np.ndarray, float]:

@@ -72,7 +72,6 @@ class Terms:
             if len(self.terms) + len(terms) <= most:
                 self.terms += terms
                 self.names.append(name)
-        self.left_out = len(names) - len(self.names)
         place = {name: i for i, name in enumerate(rows.frame.columns)}
         self.terms.sort(key=lambda term: place[term.column])
         self.clauses = self.predictors.clauses(*self.terms)

@@ -62,3 +62,8 @@ def test_out_of_fold_figures_foretell_new_rows():
     scorers = {name: formula.evaluate for name, formula in found.formulas.items()} | {"additive": found.additive.score}
     held_out = {name: measure.gini(new.target, score(new.frame)) for name, score in scorers.items()}
     assert found.ginis == pytest.approx(held_out, abs=0.04)
+
+
+def test_a_u_shape_is_found_among_many_columns():
+    rows = table_of(600, 10, lambda x: x.x59**2, 60)
+    assert measure.r2(rows.frame.x59**2, Additive(rows, rows.frame).score(rows.frame)) > 0.5
