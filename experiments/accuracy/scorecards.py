@@ -15,7 +15,7 @@ from genmodel.runner.markdown import markdown
 from genmodel.runner.trial import Fitted, Trial
 
 SETS = ["hmeq", "credit_data", "give_me_some_credit", "taiwan_default", "german_credit"]
-SPLITS = 5
+SPLITS = 4
 REQUIREMENTS = ("optbinning>=1.0.0",)  # its solvers have no build for Python 3.15
 PROGRAM = Path(__file__).with_name("optbinning_process.py").read_text("utf-8")
 
@@ -57,7 +57,7 @@ def leads(runs: pd.DataFrame, setting: str) -> pd.DataFrame:
 @click.command()
 @on_suite
 def main(suite: Suite) -> None:
-    """Fit both on the same splits of the credit tables in FOLDER, five splits unless told otherwise."""
+    """Fit both on the same splits of the credit tables in FOLDER, four splits unless told otherwise."""
     results = replace(suite, sets=suite.sets or SETS, splits=suite.splits or SPLITS).run(SETTINGS)
     parts = []
     for setting in () if len(results.failed) else ("additive", "steps"):

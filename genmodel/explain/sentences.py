@@ -20,6 +20,7 @@ type Terms = Sequence[tuple[float, Node]]
 _LISTED = 5  # levels of a group
 _SIDES = {">": "above {}", ">=": "at least {}", "<": "below {}", "<=": "at most {}", "=": "{}"}
 _DATE_SIDES = {">": "after {}", ">=": "{} or later", "<": "before {}", "<=": "{} or earlier", "=": "{}"}
+_PERCENTAGE_PACES = ", at a growing percentage rate", ", at a shrinking percentage rate"
 _TESTS = (MEMBER, MISSING, CODE)
 
 
@@ -237,10 +238,12 @@ class _Writer:
             return f"is {'highest' if way > 0 else 'lowest'} where {name} is near {near(turns[0])}"
         speeds = np.abs(rises)
         gains, steepest = np.diff(speeds) / speeds.max(), int(speeds.argmax())
-        pace = ", ever faster" if gains.max(initial=0) > 1e-7 else ""
+        # Under a log link only the percentages slow down: the amount itself may still speed up.
+        faster, slower = _PERCENTAGE_PACES if self.relative else (", ever faster", ", ever more slowly")
+        pace = faster if gains.max(initial=0) > 1e-7 else ""
         if gains.min(initial=0) < -1e-7:
             inside = 0 < steepest < len(speeds) - 1
-            pace = ", ever more slowly" if not pace else f", fastest near {near(steepest)}" if inside else ""
+            pace = slower if not pace else f", fastest near {near(steepest)}" if inside else ""
         gap = np.diff(_total(terms, variable, np.array(usual, dtype=float)))[0]
         ends = " and ".join(self.place(variable, end) for end in usual)
         return f"{_way(way)} with {name}{pace}" + (f" (by {self.size(gap)} between {ends})" if gap * way > 0 else "")

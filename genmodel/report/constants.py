@@ -47,7 +47,7 @@ def old_beside_new(before: pd.DataFrame) -> pd.DataFrame:
         return f"{(new - old) / abs(old):+z.1%}" if old and new != old else ""
 
     cells = before[["old", "new"]].map(lambda value: "-" if math.isnan(value) else _value(value))
-    return cells.assign(change=list(map(change, before["old"], before["new"]))).rename_axis(None)
+    return cells.assign(change=[change(*pair) for pair in zip(before["old"], before["new"])]).rename_axis(None)
 
 
 def _known(row: Any) -> bool:

@@ -32,7 +32,7 @@ def one_way(rows: Rows, name: str, predictions: np.ndarray) -> pd.DataFrame:
         numbers = np.where(filled, as_numbers(cells), 0).astype(float)
         edges = np.unique(numbers[filled])
         if len(edges) > _LEVELS:
-            count = int(np.clip(filled.sum() // 30, 2, _BINS))
+            count = int(np.clip(filled.sum() // (30 if rows.binary else 12), 2, _BINS))
             edges = np.unique(quantiles(numbers[filled], np.arange(1, count) / count, weights[filled]))
         groups = np.searchsorted(edges, numbers)
         values = pd.Series(numbers[filled]).groupby(groups[filled]).median().reindex(range(len(edges) + 1))

@@ -73,6 +73,11 @@ CASES = [  # a formula, its sentence, and a size that the sentence states: two r
         "The risk rises with x, ever more slowly (by 7.5 between 5 and 95).",
         ({"x": 5}, {"x": 95}, 7.5),
     ),
+    (
+        "exp(1 + 2 * log1p(x))",
+        "The risk rises with x, at a shrinking percentage rate (by a factor of 260 between 5 and 95).",
+        ({"x": 5}, {"x": 95}, math.e * 36 * 255),
+    ),
     ("-0.01 * (x - 40)^2", "The risk is highest where x is near 40.", ({"x": 39}, {"x": 41}, 0)),
     (
         "tanh((x - 60) / 10)",
@@ -121,7 +126,8 @@ CASES = [  # a formula, its sentence, and a size that the sentence states: two r
     ),
     (
         "-0.01 * max(x - 30, 0) * max(60 - z, 0)",
-        "Where x is above 30 and z is below 60, the risk is lower, and the more so the further they are from those values.",
+        "Where x is above 30 and z is below 60, the risk is lower, "
+        "and the more so the further they are from those values.",
         ({"x": 30, "z": 50}, {"x": 40, "z": 50}, -1),
     ),
 ]
