@@ -28,6 +28,7 @@ from genmodel.formula.printing import show
 from genmodel.formula.shapes import ANYTHING
 from genmodel.formula.tree import COLUMN, MEMBER, MISSING, call, column, columns_of, member, missing, walk
 from genmodel.table import families, offsets
+from genmodel.table.predictors import Number
 from genmodel.table.rows import Rows
 
 __all__ = ["Constant", "Refit", "refit", "side_by_side"]
@@ -72,12 +73,13 @@ class Refit:
         self.terms = steering.distinct(steering.terms_of(total))
         self.is_proportional = not sums.split(total).intercept  # as many a law is
         self.added = steering.given_terms(added, data, options, locked=False)
+        self._regrouped = {term.value for term in named if term.op == COLUMN}  # categories whose groups start afresh
         self.fixed: Sequence[Node] = ()  # terms whose inner constants stay as they are
         self.reasons: dict[Node, str] = {}  # why a term could not be estimated
         self.carried: dict[Node, float] = {}  # those that keep their old weight
 
     def take_out(self, texts: Sequence[str]) -> None:
-        own, gone = self.terms, set()
+        own, gone = self.terms, set[Node]()
         for text in texts:
             named = steering.terms_in(text, self.old.columns)
             if len(named) == 1 and named[0].op == COLUMN and text.strip().strip("`") == named[0].value:
@@ -102,7 +104,8 @@ class Refit:
 
     def formula(self, capped: bool = False) -> Formula:
         """Unless `capped`, a column that had no cap gets none, so that a law still extrapolates."""
-        data, own = self.data, steering.distinct([*_apart_from(self.added, self.terms), *self.added])
+        own = [t for t in self.terms if t.op != MEMBER or t.column not in self._regrouped or t in self.added]
+        data, own = self.data, steering.distinct([*_apart_from(self.added, own), *self.added])
         for term in own:
             steering.require_usable(term, data, f"the term {show(term)}")
         self._read_as_before(own)
@@ -155,11 +158,9 @@ class Refit:
                 data.categories[name] = replace(category, codes=codes, clause=Clause(fill=fill))
         for term in terms:
             if bounds(term, data.clauses(term))[term] == ANYTHING != bounds(term, clauses)[term]:
-                for leaf in (leaf for leaf in walk(term) if leaf.op == COLUMN and clauses[leaf].held):
-                    number, held = data.numbers[leaf.value], clauses[leaf].held or ()
-                    kept = np.isin(number.cells, number.clause.codes) | ~np.isfinite(number.cells)
-                    cells = np.where(kept, number.cells, number.cells.clip(*held))
-                    data.numbers[leaf.value] = replace(number, cells=cells, clause=replace(number.clause, held=held))
+                for leaf in walk(term):
+                    if leaf.op == COLUMN and (held := clauses.get(leaf, Clause()).held):
+                        data.numbers[leaf.value] = _held(data.numbers[leaf.value], held)
 
     def _uncapped(self, formula: Formula) -> Formula:
         old = self.old.clauses
@@ -174,6 +175,12 @@ class Refit:
             for subject, clause in formula.clauses.items()
         }
         return Formula(formula.tree, {subject: clause for subject, clause in clauses.items() if clause != Clause()})
+
+
+def _held(number: Number, held: tuple[float, float]) -> Number:
+    is_amount = np.isfinite(number.amounts(slice(None)))
+    cells = np.where(is_amount, number.cells.clip(*held), number.cells)
+    return replace(number, cells=cells, clause=replace(number.clause, held=held))
 
 
 def _has_log_link(tree: Node, data: Data) -> bool:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from genmodel.errors import GenmodelError
 from genmodel.evolve.cards.strategy import CardSearch
 from genmodel.evolve.constraints import require_possible, with_locked_terms, without_banned_columns
 from genmodel.evolve.finish.totals import completed
@@ -39,6 +40,7 @@ from genmodel.formula.lines import style_of
 from genmodel.table import families, offsets
 from genmodel.table.rows import Rows
 
+_OFFSET_NODES = 2
 _SHORT_LAW = 20  # nodes
 _TRIAL_SECONDS = 1.0  # a shorter `max_time` leaves none to compare styles in
 _YOUNG_OBJECTS = 200_000
@@ -58,6 +60,8 @@ def search(rows: Rows, options: Options | None = None, progress: Progress | None
     options, rows, began = options or Options(), families.settled(rows), time.perf_counter()
     if rows.offset is not None and options.is_one_tree and (rows.binary or options.objective != "mse"):
         raise GenmodelError("a single tree's score is only an order, to which no offset can be added: raise max_terms")
+    if rows.offset is not None and options.max_nodes:
+        options = replace(options, max_nodes=max(options.max_nodes - _OFFSET_NODES, 1))
     with np.errstate(all="ignore"), _BLAS.limit(limits=1, user_api="blas"), _rare_collections():
         searched, own = without_banned_columns(offsets.absorbed(rows), options)
         start = None if options.start is None else Start(rows, options)

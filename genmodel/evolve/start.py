@@ -67,7 +67,7 @@ class Start:
             return found
         if self.options.objective not in _LIKELIHOODS:
             return self.formula
-        work = Refit(found, self.rows, self.options)
+        work = Refit(found, self.rows, replace(self.options, lock=()))
         work.fixed = work.terms
         unshrunk = work.formula(capped=True)
         more = max(len(unshrunk.terms) - len(self.formula.terms), 1)

@@ -90,6 +90,13 @@ def test_a_new_column_gets_its_fill_and_cap():
     assert [row.old for row in side_by_side(old, new) if row.name == "weight"] == [1, None, None, None]
 
 
+def test_a_column_keeps_its_cap_where_a_term_needs_it():
+    rows = table("2 * log(a)")
+    old = refit(Formula.parse("b"), rows, added=["log(a)"])
+    rows.frame.loc[0, "a"] = -1.0
+    assert np.isfinite(refit(old, rows)(rows.frame)).all()
+
+
 def test_a_term_that_the_rows_cannot_estimate_keeps_its_weight():
     with pytest.warns(GenmodelWarning, match=r"missing\(a\) is the same on every row, so it keeps its weight"):
         new = refit(Formula.parse(CARD), table())

@@ -11,6 +11,7 @@ from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.order import orders_of
 from genmodel.formula import PRIMITIVES, Clause, Node, sums
 from genmodel.formula.intervals import bounds, direction
+from genmodel.formula.primitives import is_primitive
 from genmodel.formula.shapes import ANYTHING
 from genmodel.formula.simplify import simplify
 from genmodel.formula.tree import CONSTANT, MEMBER, MISSING, call, column, columns_of, fold, walk
@@ -36,7 +37,7 @@ class Grammar:
     def __init__(self, data: Data, options: Options) -> None:
         """`options.start` is a `Formula` by now, and the `data` lack the columns that are banned."""
         names: Sequence[str] = DEFAULT_PRIMITIVES if options.primitives is None else options.primitives
-        if unknown := [name for name in names if name not in PRIMITIVES]:
+        if unknown := [name for name in names if not is_primitive(name)]:
             raise GenmodelError(f"unknown primitive {unknown[0]!r}: choose from {' '.join(PRIMITIVES)}")
         self.data = data
         self.steps, self.neutral_blanks, self.is_one_tree = options.steps, options.neutral_blanks, options.is_one_tree
@@ -58,8 +59,8 @@ class Grammar:
         self.cuts = [cut for order in self.orders.values() for cut in order.cuts()]
         self.bans = steering.Bans(options.ban, list(data.frame))
         # A blank can be given its own line's average, but not that of a term with another column.
-        predictors = {**data.numbers, **data.categories}
-        self._solitary = {name for name, own in predictors.items() if own.blanks} if options.neutral_blanks else set()
+        kinds = (data.numbers, data.categories) if options.neutral_blanks else ()
+        self._solitary = {name for kind in kinds for name in kind if kind[name].blanks}
         locked = self.as_cuts(steering.given_terms(options.lock, data, options, locked=True))
         started = steering.terms_of(_sum_in(options.start.tree)) if options.start and not self.is_one_tree else []
         # The user's terms as the search writes them, each with the user's own way of writing it.

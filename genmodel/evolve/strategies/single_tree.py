@@ -41,7 +41,8 @@ class SingleTreeSearch:
         self.grammar, data = variation.grammar, variation.grammar.data
         self.scaled = options.objective == "mse"  # the tree gets a weight and an intercept
         self.scale: Scale = "amount" if self.scaled and not data.binary else "raw"
-        self.largest = min(options.node_cap - 4 * self.scaled, LARGEST_TREE)
+        frame = self.scaled * (4 + bool(data.family and data.family.exponential))  # and `exp`
+        self.largest = min(options.node_cap - frame, LARGEST_TREE)
         rows = int(_SEARCH_ROWS * max(options.effort, 1))
         variation.sample = self.sample = Sample(data, rows, balanced=options.objective in ("auc", "gini"))
         self.odd = objectives.is_odd(options)
