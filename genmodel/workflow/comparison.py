@@ -51,6 +51,8 @@ class Fits:
         for name, version in self.versions.items():
             formula, scores = version.formula, version.formula.evaluate(rows.frame)
             links = version.calibration.intercept + version.calibration.slope * scores
+            if version.calibration.floor is not None:
+                links = np.maximum(links, version.calibration.floor)
             answers[name] = Contender(scores, self._predictions(links), formula.size, formula)
             if name == FORMULA and self.found.outcome is None:
                 # Unless they could be probabilities, a typed formula's values are log-odds or amounts.

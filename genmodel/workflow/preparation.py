@@ -177,7 +177,7 @@ def _require_apart(
 
 def _target(table: tables.Table, name: str, setup: Setup, as_is: bool) -> tables.Target:
     target = tables.target(table, name, setup.positive, as_is=as_is)
-    if not (option := setup.of_an_amount):
+    if not (option := setup.of_an_amount) and (target.binary or setup.offset is None):
         return target
     if setup.positive is not None or table.columns[name].kind == "category":
         raise GenmodelError(

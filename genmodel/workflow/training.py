@@ -12,6 +12,7 @@ import pandas as pd
 
 from genmodel import glm, measure, table
 from genmodel.evolve import search
+from genmodel.evolve.finish.guards import piles_up_at_zero
 from genmodel.evolve.options import Options
 from genmodel.evolve.outcome import Outcome
 from genmodel.formula import Formula
@@ -84,7 +85,7 @@ def versions(formulas: Sequence[Formula], rows: Rows, *, raw: bool) -> tuple[Ver
 
 
 def calibrate(scores: np.ndarray, rows: Rows) -> Calibration:
-    """The line from scores to log-odds or amounts. It slopes the way that the scores rank."""
+    """The line from scores to log-odds or amounts. It slopes the way that the scores rank, and may end at 0."""
     scored = np.isfinite(scores)
     if not (scored.any() and np.ptp(rows.target[scored])):
         scores, scored = np.zeros(len(rows)), np.ones(len(rows), dtype=bool)
@@ -95,7 +96,8 @@ def calibrate(scores: np.ndarray, rows: Rows) -> Calibration:
     intercept, slope = glm.fit(np.stack([np.ones(len(values)), values]), loss, penalty).beta
     if slope < 0 < measure.gini(target, values, weights):
         intercept, slope = loss.start, -1e-3 * slope  # a few outliers have tilted the line against the ranks
-    return Calibration(float(intercept - slope * centre / spread), float(slope / spread))
+    floor = 0.0 if not rows.binary and (rows.distribution.exponential or piles_up_at_zero(rows.target)) else None
+    return Calibration(float(intercept - slope * centre / spread), float(slope / spread), floor)
 
 
 def assemble(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from genmodel.evolve.options import Objective
-from genmodel.report.result import ADDITIVE, FORMULA, RIDGE, Judgement, Standing, Verdict
+from genmodel.report.result import ADDITIVE, AS_TYPED, FORMULA, RIDGE, Judgement, Standing, Verdict
 from genmodel.report.terminal import LABELS, writer
 from genmodel.table.chronology import effective_rows
 from genmodel.workflow.figures import MIN_GROUPS, Figures
@@ -47,7 +47,9 @@ def _standing(figures: Figures, against: str) -> tuple[Standing, str]:
         return rank, _gap(rank)
     if rank.verdict == _LEVEL:
         return error, _gap(error)
-    return replace(rank, verdict=_LEVEL), f"{rank.verdict} in {_gap(rank)}, but {error.verdict} in {_gap(error)}"
+    both = f"{rank.verdict} in {_gap(rank)}, but {error.verdict} in {_gap(error)}"
+    # A typed formula claims only to rank: its errors are those of a straight rescaling.
+    return rank if AS_TYPED in figures.of else replace(rank, verdict=_LEVEL), both
 
 
 def _in_measure(figures: Figures, against: str, key: str) -> Standing:

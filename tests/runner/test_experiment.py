@@ -168,6 +168,10 @@ def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp
         "seed": 7,
         "n_jobs": 2,
         "style": "plain",
+        "lock": ["a > 0"],
+        "ban": ["a:b"],
+        "steps": True,
+        "neutral_blanks": True,
     }
     given |= {
         "tournament": 1,
@@ -176,7 +180,7 @@ def test_every_option_reaches_the_search_and_each_run_has_its_own_checkpoint(tmp
         "callback": callable,
         "checkpoint": str(tmp_path / "saved"),
     }
-    assert set(given) == set(SEARCH_OPTIONS)
+    assert {*given, "form", "params"} == set(SEARCH_OPTIONS)
     seen, real = [], search
     monkeypatch.setattr(
         "genmodel.workflow.method.search",

@@ -35,7 +35,9 @@ def split_of(frame, **settings):
 def test_counts_are_judged_as_the_people_that_they_count():
     listed = genmodel.compare(people(12_000), "y", CURVE)
     counted = genmodel.compare(tabulated(people(12_000)), "y", CURVE, weight="n")
-    assert (counted.design, counted.verdict) == (listed.design, listed.verdict) == ("holdout", "better")
+    for each in (counted, listed):
+        assert (each.design, each.judgement.against, each.verdict) == ("holdout", "additive", "no clear difference")
+        assert each.differences.at[("ridge", "gini"), "difference_low"] > 0
     assert counted.training.weights.sum() + counted.judged.weights.sum() == 12_000
     ours, theirs = (each.comparison.loc["formula"] for each in (counted, listed))
     assert ours["gini"] == pytest.approx(theirs["gini"], abs=0.06)

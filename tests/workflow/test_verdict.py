@@ -72,3 +72,9 @@ def test_a_curve_in_one_column_is_judged_against_the_additive_baseline():
     assert (result.judgement.against, result.verdict) == ("additive", "no clear difference")
     assert result.differences.at[("ridge", "gini"), "difference_low"] > 0.3
     assert result.comparison.at["formula", "difference"] == result.judgement.difference
+
+
+def test_a_rescaled_formula_predicts_no_negative_amount_where_zero_is_a_limit():
+    frame = pd.DataFrame({"x": X, "y": np.maximum(Y - 5, 0)})
+    result = genmodel.compare(frame[:300], "y", "x", test=frame[300:])
+    assert result.model.predict(frame).min() == result.contenders["formula"].predictions.min() == 0
