@@ -80,7 +80,7 @@ def estimated(problem: Problem, given: np.ndarray, bounds: Bounds, seed: int) ->
                 best = estimate
         if best.is_sound and not best.steps.any():
             break
-    return _with_plain_signs(best, given) if best.deviance < math.inf else best
+    return with_plain_signs(best, given) if best.deviance < math.inf else best
 
 
 def _starts(problem: Problem, given: np.ndarray, bounds: Bounds, seed: int) -> Iterator[Sequence[np.ndarray]]:
@@ -131,7 +131,7 @@ def _minimum(problem: Problem, start: np.ndarray, bounds: Bounds) -> np.ndarray:
     return theta
 
 
-def _with_plain_signs(estimate: Estimate, given: np.ndarray) -> Estimate:
+def with_plain_signs(estimate: Estimate, given: np.ndarray) -> Estimate:
     """Where a sign makes no difference, as a width's does not, it is that of the start, or else positive."""
     wrong = np.flatnonzero(estimate.theta * np.where(given < 0, -1, 1) < 0).tolist()
     pairs = [[i, j] for i in wrong for j in wrong if i < j] if len(wrong) <= 6 else []

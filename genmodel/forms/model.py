@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from genmodel.errors import GenmodelError, listed
-from genmodel.forms.estimate import Estimate, descended, estimated
+from genmodel.forms.estimate import Estimate, descended, estimated, with_plain_signs
 from genmodel.forms.form import Parameter
 from genmodel.forms.setting import Levels
 from genmodel.forms.starts import own_starts
@@ -17,7 +17,7 @@ from genmodel.formula.tree import CONSTANT, column, constant, fold, parameter, s
 from genmodel.table.rows import Rows
 from genmodel.uncertainty.problem import Problem, linear_predictor
 
-_MOST_RESTARTS = 8  # levels whose constants get starts of their own
+_MOST_RESTARTS = 16  # levels whose constants get starts of their own
 
 
 class FormModel:
@@ -44,46 +44,63 @@ class FormModel:
             self.problem = Problem(curve.with_places(places), rows.distribution, rows.target, weights)
 
     def estimate(self, seed: int, earlier: Mapping[str, float] = frozendict()) -> Estimate:
-        """From `earlier` values by name, if that is sound. Constants that vary by level start from their pooled fit."""
+        """From `earlier` values by name, if that is sound."""
         known = [earlier[name] for name in self.names if name in earlier]
         if len(known) == len(self.names) and (best := self.descended(np.array(known))).is_sound:
             return best
-        given = np.array([math.nan if each.start is None else each.start for each in self.parameters])
-        best = estimated(self.pooled, given, self._limits, seed)
-        if best.deviance == math.inf:
+        if (best := self.best(seed)).deviance == math.inf:
             raise GenmodelError(
                 f"no values of {listed([each.name for each in self.parameters])} were found at which the form is "
                 f"{'above 0' if self.rows.distribution.exponential else 'defined'} on every row: give starts, as in "
                 "--param NAME=START, or look for a logarithm, root or power of a number that can be 0 or negative"
             )
-        return self._by_level(best.theta, seed) if self.levels else best
+        return best
+
+    def best(self, seed: int) -> Estimate:
+        """Constants that vary by level start from their pooled fit."""
+        given = np.array([math.nan if each.start is None else each.start for each in self.parameters])
+        best = estimated(self.pooled, given, self._limits, seed)
+        return self._by_level(best.theta, given, seed) if self.levels and best.deviance < math.inf else best
 
     def descended(self, start: np.ndarray) -> Estimate:
         return descended(self.problem, start, self.bounds, self.numbers)
 
-    def _by_level(self, pooled: np.ndarray, seed: int) -> Estimate:
+    def _by_level(self, pooled: np.ndarray, given: np.ndarray, seed: int) -> Estimate:
         """A level far from the rest, as with a peak of its own, may not be reached from the pooled fit."""
         best = self.descended(pooled[self.numbers])
         levels = next(iter(self.levels.values()))
         own = [i for i, each in self.levels.items() if each.name == levels.name]
         if self.pooled.curve.is_linear_in(own):
             return best
-        misfits = np.bincount(levels.codes, best.problem.likelihood.losses(best.problem.eta(best.theta)))
-        misfits /= np.bincount(levels.codes)
-        suspect = misfits > 2 * misfits.min()
-        doubtful = (best.unsettled | best.unidentified)[np.isin(self.numbers, own)]
-        suspect |= doubtful.reshape(len(own), -1).any(axis=0)
-        firsts = np.searchsorted(self.numbers, own)
-        for code in sorted(np.flatnonzero(suspect).tolist(), key=lambda code: -misfits[code])[:_MOST_RESTARTS]:
-            given = np.bincount(self.numbers, best.theta) / np.bincount(self.numbers)
-            given[own] = np.nan
-            alone = self.pooled.take(np.flatnonzero(levels.codes == code))
-            for start in own_starts(alone, given, self._limits, seed)[:1]:
-                theta = best.theta.copy()
-                theta[firsts + code] = start[own]
-                if (estimate := self.descended(theta)).beats(best):
-                    best = estimate
-        return best
+        firsts, tried = np.searchsorted(self.numbers, own), np.zeros(len(levels.labels), bool)
+
+        def alone(code: int, start: np.ndarray) -> np.ndarray:
+            problem = self.pooled.take(np.flatnonzero(levels.codes == code))
+            return next(iter(own_starts(problem, start, self._limits, seed, like=pooled)), pooled)
+
+        if len(tried) <= _MOST_RESTARTS:
+            apart = np.array([alone(code, given) for code in range(len(tried))])
+            theta = np.sort(apart, axis=0)[len(apart) // 2, self.numbers]
+            theta[np.isin(self.numbers, own)] = apart[:, own].T.ravel()
+            best = estimate if (estimate := self.descended(theta)).beats(best) else best
+        for attempt in range(_MOST_RESTARTS):
+            losses = self.problem.likelihood.losses(self.problem.eta(best.theta))
+            misfits = np.bincount(levels.codes, losses) / np.bincount(levels.codes)
+            doubtful = (
+                (best.unsettled | best.unidentified)[np.isin(self.numbers, own)].reshape(len(own), -1).any(axis=0)
+            )
+            suspect = ~tried & (doubtful | (misfits > 2 * misfits.min()) | (attempt == 0))
+            if not suspect.any():
+                break
+            tried[code := int(np.where(suspect, misfits, -1).argmax())] = True
+            shared, theta = np.bincount(self.numbers, best.theta) / np.bincount(self.numbers), best.theta.copy()
+            shared[own] = np.nan
+            theta[firsts + code] = alone(code, shared)[own]
+            if (estimate := self.descended(theta)).beats(best):
+                if estimate.deviance < 0.9 * best.deviance:  # the shared constants have moved, so all may try again
+                    tried = np.arange(len(tried)) == code
+                best = estimate
+        return with_plain_signs(best, given[self.numbers])
 
     def formula(self, theta: np.ndarray) -> Formula:
         numbers: dict[Node, Node] = {}

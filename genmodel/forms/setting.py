@@ -17,6 +17,7 @@ from genmodel.formula.tree import (
     CONSTANT,
     MEMBER,
     MISSING,
+    OPEN,
     PARAMETER,
     call,
     column,
@@ -83,7 +84,7 @@ def informative(tree: Node, clauses: Clauses, typed: Clauses, rows: Rows, least:
             )
     fixed: dict[Node, bool] = {}
     for node in nodes:
-        fixed[node] = node.op != PARAMETER and all(fixed[arg] for arg in node.args)
+        fixed[node] = node.op not in (PARAMETER, OPEN) and all(fixed[arg] for arg in node.args)
     parts = [arg for node in nodes if not fixed[node] for arg in node.args if arg.args and fixed[arg]]
     divisors = [
         node.args[1] for node in nodes if node.op == "/" and fixed[node.args[1]] and node.args[1].op != CONSTANT

@@ -13,8 +13,8 @@ import numpy as np
 from genmodel import glm
 from genmodel.uncertainty.problem import Bounds, Problem
 
-_ROWS = 600
-_DRAWS = 120
+_ROWS, _EVENTS = 600, 60
+_DRAWS, _NEAR = 120, 30
 _HARMONICS = 300  # frequencies that are tried for a parameter under a sine
 _EVALUATIONS = 80  # of one descent
 _SAME = 1e-5  # descents whose deviances are this close have found one minimum
@@ -124,7 +124,7 @@ class _Search:
 
     def _redrawn(self, theta: np.ndarray, numbers: Sequence[int], keep: bool) -> np.ndarray:
         """The best of a batch in which these parameters are drawn anew. If `keep`, `theta` is in the batch."""
-        scanned = self._scan(numbers[0]) if keep else np.empty(0)
+        scanned = self._scan(numbers[0], theta[numbers[0]]) if keep else np.empty(0)
         batch = np.repeat(theta[:, None], _DRAWS + len(scanned) if numbers else 1, axis=1)
         for number in numbers:
             values = np.append(self._draws(), scanned)
@@ -154,16 +154,17 @@ class _Search:
         kind = rng.choice([0, 1, 2, 3, 3, 4, 5, 6, 7, 7], _DRAWS)
         return np.choose(kind, [*(signs * values for values in kinds), positions])
 
-    def _scan(self, number: int) -> np.ndarray:
-        """A fine grid, where the deviance has too many local minima for random draws."""
-        values = self.columns[self.rng.integers(len(self.columns))]
+    def _scan(self, number: int, current: float) -> np.ndarray:
+        """Values near the current one; and a fine grid, where there are too many local minima for random draws."""
+        rng, values = self.rng, self.columns[self.rng.integers(len(self.columns))]
+        near = current * (1 + rng.choice([-1, 1], _NEAR) * 10 ** rng.uniform(-2.5, -0.3, _NEAR))
         if number in self.steps:
             distinct = np.unique(values)
-            return (distinct[1:] + distinct[:-1]) / 2
+            return np.append(near, (distinct[1:] + distinct[:-1]) / 2)
         if number not in self.waves:
-            return np.empty(0)
-        cycles = np.arange(1, min(len(values) * 3 // 2, _HARMONICS)) / 3 / np.ptp(values)
-        return np.concatenate([cycles, 1 / cycles, 2 * np.pi * cycles, 1 / (2 * np.pi * cycles)])
+            return near
+        cycles = (np.arange(min(len(values) * 3 // 2, _HARMONICS)) + 1 - rng.random()) / 3 / np.ptp(values)
+        return np.concatenate([near, cycles, 1 / cycles, 2 * np.pi * cycles, 1 / (2 * np.pi * cycles)])
 
     def _within(self, values: np.ndarray, low: float, high: float) -> np.ndarray:
         if math.isfinite(high - low):
@@ -182,16 +183,13 @@ def _disorder(theta: np.ndarray, like: np.ndarray | None) -> int:
 
 
 def _awkwardness(problem: Problem, theta: np.ndarray) -> float:
-    """The fit's sensitivity to the parameters' digits, which is greater for a wave's alias or a phase many turns out."""
+    """The fit's sensitivity to the parameters' digits, greater for a wave's alias or a phase many turns out."""
     problem.eta(theta)
     return float(np.nansum(np.abs(theta) * np.linalg.norm(problem.curve.jacobian(len(theta)), axis=1)))
 
 
 def _sample(problem: Problem, rng: np.random.Generator) -> np.ndarray:
     """Some rows, and more of them if few have an event or an amount."""
-    share = np.count_nonzero(problem.target) / len(problem.target)
-    count = min(
-        int(max(_ROWS, 60 / max(min(share, 1 - share if problem.family is glm.LOGISTIC else 1), 0.01))),
-        len(problem.target),
-    )
-    return rng.choice(len(problem.target), count, replace=False)
+    count, share = len(problem.target), np.count_nonzero(problem.target) / len(problem.target)
+    rarer = min(share, 1 - share) if problem.family is glm.LOGISTIC else share
+    return rng.choice(count, min(max(_ROWS, int(_EVENTS / max(rarer, 0.01))), count), replace=False)

@@ -55,9 +55,11 @@ class Linearised:
     def __init__(self, problem: Problem, theta: np.ndarray, free: np.ndarray) -> None:
         self.problem, self.free = problem, free
         eta = problem.eta(theta)
-        self.gradient, self.curvature = problem.likelihood.derivatives(eta)
+        residual, variance = problem.family.moments(problem.target, eta)
+        self.gradient = problem.weights * residual
+        self.curvature = problem.weights if variance is None else problem.weights * variance
         self.rows = np.nan_to_num(problem.curve.jacobian(len(theta))[free], copy=False, posinf=0, neginf=0)
-        self.pearson = float(self.gradient @ (self.gradient / self.curvature))
+        self.pearson = float(self.gradient @ (self.gradient / np.maximum(self.curvature, 1e-300)))
         scaled = self.rows * np.sqrt(self.curvature)
         norms = np.sqrt(np.vecdot(scaled, scaled))
         norms[~((norms > 0) & (norms < math.inf))] = math.inf
@@ -89,6 +91,12 @@ class Errors(NamedTuple):
     freedom: float
     method: str
 
+    def spread(self, free: np.ndarray) -> np.ndarray:
+        """For all the parameters: a row of standard errors, and two of the intervals' ends less the estimates."""
+        spread = np.full((3, len(free)), np.nan)
+        spread[:, free] = self.standard * np.array([[1], [-self.multiplier], [self.multiplier]])
+        return spread
+
 
 def errors_of(fit: Linearised, sampling: Sampling, others: int = 0, cautious: bool = False) -> Errors:
     """`others` counts fitted parameters that are not free. `cautious` takes the greater of robust and classical."""
@@ -97,11 +105,11 @@ def errors_of(fit: Linearised, sampling: Sampling, others: int = 0, cautious: bo
         return Errors(np.full(len(fit.rows), np.nan), math.nan, math.nan, 0, "No rows are left to measure errors by.")
     dispersion, method, is_known = _dispersion(fit, sampling, freedom)
     variances = classical = dispersion * np.vecdot(fit.root, fit.root)
-    spare = math.inf if is_known else freedom
+    spare, is_normal = math.inf if is_known else freedom, fit.problem.family is glm.NORMAL
     if (sampling.robust or cautious) and freedom >= 1:
         influence = fit.root @ (fit.root.T @ fit.rows) * (fit.gradient / np.sqrt(sampling.expansion))
         if (groups := sampling.groups) is None:
-            variances = influence**2 @ (1 / sampling.people) * (count / freedom)
+            variances = influence**2 @ (1 / sampling.people) * (count / freedom if is_normal else 1)
             method, support = "Robust (sandwich) errors", (fit.rows != 0) @ sampling.people
         else:
             spare = int(groups.max())
@@ -111,11 +119,10 @@ def errors_of(fit: Linearised, sampling: Sampling, others: int = 0, cautious: bo
             support = np.array([np.count_nonzero(np.bincount(groups, row != 0)) for row in fit.rows])
         # A parameter that rests on one row or group leaves no residual there, so its robust error would be 0.
         variances = np.where(cautious | (support < _FEWEST_UNITS), np.maximum(variances, classical), variances)
-        if not sampling.robust or (groups is None and fit.problem.family is glm.LOGISTIC):
-            spare = math.inf if is_known else freedom
         dispersion *= float(np.median(np.nan_to_num(variances / classical, nan=1))) if len(variances) else 1
     multiplier = float(special.stdtrit(min(spare, 1e12), (1 + LEVEL) / 2))
-    return Errors(np.where(fit.unidentified, np.nan, np.sqrt(variances)), multiplier, dispersion, freedom, method)
+    standard = np.where(fit.unidentified, np.nan, np.sqrt(variances))
+    return Errors(standard, multiplier, dispersion, freedom, f"{method}.")
 
 
 def _dispersion(fit: Linearised, sampling: Sampling, freedom: float) -> tuple[float, str, bool]:

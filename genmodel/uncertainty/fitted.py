@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from genmodel import glm
 from genmodel.formula import Formula
@@ -12,13 +11,12 @@ from genmodel.formula.parametric import Parametric
 from genmodel.formula.tree import call
 from genmodel.table.rows import Rows
 from genmodel.uncertainty import selection, thresholds
-from genmodel.uncertainty.errors import LEVEL, Linearised, Sampling, errors_of, table
-from genmodel.uncertainty.naming import Freed
+from genmodel.uncertainty.errors import Linearised, Sampling, errors_of, table
+from genmodel.uncertainty.naming import Freed, names_of
 from genmodel.uncertainty.problem import Problem, linear_predictor
 
 _MOST_CELLS = 2_000_000  # rows times constants; a larger table is sampled
 _ROWS = (5_000, 50_000)
-_SHAPES = 8  # about how many distinct terms a search tries for one column
 _REDUNDANT = 1e-9  # the share of a derivative's square that those before it leave unexplained
 
 
@@ -40,23 +38,24 @@ def constants(
         free[freed.linear :] &= _distinct(problem, theta)[freed.linear :]
         fit = Linearised(problem, theta, free)
         errors = errors_of(fit, sampling, len(steps), cautious=discovered)
-        spread = np.full((3, len(theta)), np.nan)
-        spread[:, free] = errors.standard * np.array([[1], [-errors.multiplier], [errors.multiplier]])
-        method = errors.method
+        spread, method = errors.spread(free), errors.method
         if discovered:
             # A card's constants are shrunk and rounded. An interval holds them, and the plain estimate's interval.
             shift = np.zeros(len(theta))
             if np.all(sampling.expansion == 1):
                 shift[free] = np.clip(fit.step, -3 * errors.standard, 3 * errors.standard)
-            spread = _widened(spread, theta, shift, freed, _SHAPES * rows.frame.shape[1], errors.multiplier)
-            method += ", widened because the same rows chose the terms: most for a term that barely earned its place"
+            weights = {i: each.weight for i, each in enumerate(freed.constants) if each.weight is not None}
+            spread = selection.widened(spread, theta + shift, weights, rows.frame.shape[1])
+            low, high = np.minimum(shift + spread[1], 0), np.maximum(shift + spread[2], 0)
+            spread = np.array([(high - low) / (2 * errors.multiplier), low, high])
+            method += " They are widened because the same rows chose the terms, most for a term that barely passed."
         spread[1:] += theta
         for place in steps if errors.freedom else ():
             spread[:, place] = thresholds.interval(problem, theta, place, place, errors.dispersion)
     free[steps] = True
     order = sorted(np.flatnonzero(free).tolist(), key=lambda i: (freed.constants[i].weight or 0, i))
-    names, _, lines, _ = zip(*(freed.constants[i] for i in order))
-    return table(names, theta[order], spread[:, order], lines, method.removesuffix(".") + ".")
+    lines = [each.line for each in freed.constants]
+    return table(names_of(freed.constants), theta, spread, lines, method).iloc[order]
 
 
 def _problem(freed: Freed, rows: Rows, calibration: tuple[float, float] | None) -> tuple[Problem, Sampling]:
@@ -100,19 +99,3 @@ def _distinct(problem: Problem, theta: np.ndarray) -> np.ndarray:
             distinct[i] = True
             gram -= np.outer(gram[i], gram[i] / gram[i, i])
     return distinct
-
-
-def _widened(
-    spread: np.ndarray, theta: np.ndarray, shift: np.ndarray, freed: Freed, candidates: int, multiplier: float
-) -> np.ndarray:
-    """Standard errors, and the intervals' ends less `theta`. A number inside a term is widened as its weight is."""
-    estimates, plain = theta + shift, special.ndtri((1 + LEVEL) / 2)
-    factors = selection.inward_reach(np.nan_to_num(estimates / spread[0], nan=0), candidates) / plain
-    ends = spread[1:].copy()
-    for i, constant in enumerate(freed.constants):
-        if constant.weight == i:
-            ends[int(estimates[i] < 0), i] *= factors[i]
-        elif constant.weight is not None:
-            ends[:, i] *= factors[constant.weight]
-    low, high = np.minimum(shift + ends[0], 0), np.maximum(shift + ends[1], 0)
-    return np.array([(high - low) / (2 * multiplier), low, high])

@@ -2,20 +2,33 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from genmodel.formula import PRIMITIVES, Formula, Node, printing, sums
 from genmodel.formula.clause import Clause
 from genmodel.formula.lines import lines_of
 from genmodel.formula.primitives import COMPARISON
-from genmodel.formula.tree import CONSTANT, call, column, columns_of, fold, parameter
+from genmodel.formula.tree import CONSTANT, call, column, columns_of, constant, fold, parameter, substituted
 
 
 class Constant(NamedTuple):
-    name: str
     value: float
-    line: str
-    weight: int | None  # the number of its term's weight, which for a weight is its own. None for the intercept
+    term: Node | None = None  # that it belongs to, with its parameters. None for the intercept
+    weight: int | None = None  # the number of that term's weight, which for a weight is its own
+    line: str = ""
+
+
+def names_of(constants: Sequence[Constant]) -> list[str]:
+    """A weight is called by its term, and a number inside a term as in `30 in max(age - 30, 0)`."""
+    numbers = {parameter(i): constant(each.value) for i, each in enumerate(constants)}
+    names, seen = [], Counter[str]()
+    for i, (value, term, weight, _) in enumerate(constants):
+        name = "intercept" if term is None else printing.show(substituted(term, numbers))
+        name = name if term is None or weight == i else f"{printing.number(value)} in {name}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
 
 
 def line_name(columns: tuple[str, ...]) -> str:
@@ -31,16 +44,19 @@ class Freed:
     def __init__(self, formula: Formula, offset: str | None = None, inner: bool = True) -> None:
         self.formula, self.clauses = formula, dict[Node, Clause](formula.clauses)
         self.constants: list[Constant] = []
-        self._seen: Counter[str] = Counter()
         total = sums.split(formula.tree)
         lines = {term: line_name(line.columns) for line in lines_of(formula.tree) for _, term in line.terms}
         terms = [(weight, term) for weight, term in total.terms if offset is None or term != column(offset)]
         has_intercept = total.intercept or len(terms) != 1  # one law with no intercept says that there is none
-        parts = [self._new("intercept", total.intercept, "", None)] if has_intercept else []
-        weights = [self._new(printing.show(term), w, lines[term], len(self.constants)) for w, term in terms]
+        parts = [self._new(total.intercept)] if has_intercept else []
+        weights = [self._new(weight) for weight, _ in terms]
         self.linear = len(self.constants)
         for weight, (_, term) in zip(weights, terms):
-            parts.append(call("*", weight, self._freed(term, lines[term], weight.value) if inner else term))
+            first = len(self.constants)
+            freed = fold(term, self._freed) if inner else term
+            for i in (weight.value, *range(first, len(self.constants))):
+                self.constants[i] = Constant(self.constants[i].value, freed, weight.value, lines[term])
+            parts.append(call("*", weight, freed))
         if offset is not None and len(terms) < len(total.terms):
             parts.append(column(offset))
         self.tree = parts[0]
@@ -51,28 +67,20 @@ class Freed:
             self.tree = call("exp", self.tree)
         self._keep_clause(formula.tree, self.tree)
 
-    def _new(self, name: str, value: float, line: str, weight: int | None) -> Node:
-        self._seen[name] += 1
-        self.constants.append(
-            Constant(name if self._seen[name] == 1 else f"{name} ({self._seen[name]})", value, line, weight)
-        )
+    def _new(self, value: float) -> Node:
+        self.constants.append(Constant(value))
         return parameter(len(self.constants) - 1)
 
     def _keep_clause(self, old: Node, new: Node) -> None:
         if old.args and old in self.formula.clauses:
             self.clauses[new] = self.formula.clauses[old]
 
-    def _freed(self, term: Node, line: str, weight: int) -> Node:
-        text = printing.show(term)
-
-        def free(node: Node, args: list[Node]) -> Node:
-            for i, arg in enumerate(node.args):
-                if arg.op == CONSTANT and _is_fitted(node, i):
-                    args[i] = self._new(f"{printing.number(arg.value)} in {text}", arg.value, line, weight)
-            self._keep_clause(node, new := Node(node.op, tuple(args), node.value))
-            return new
-
-        return fold(term, free)
+    def _freed(self, node: Node, args: list[Node]) -> Node:
+        for i, arg in enumerate(node.args):
+            if arg.op == CONSTANT and _is_fitted(node, i):
+                args[i] = self._new(arg.value)
+        self._keep_clause(node, new := Node(node.op, tuple(args), node.value))
+        return new
 
 
 def _is_fitted(node: Node, i: int) -> bool:

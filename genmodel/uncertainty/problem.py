@@ -63,7 +63,7 @@ class Problem:
         self, start: np.ndarray, evaluations: int, bounds: Bounds | None = None, tolerance: float = 1e-15
     ) -> np.ndarray:
         squares = _Residuals(self) if self.family is glm.NORMAL else _Scoring(self)
-        return least_squares.solve(squares.residual, squares.jacobian, start, evaluations, tolerance, bounds)
+        return least_squares.minimize(squares, start, evaluations, tolerance, bounds=bounds)
 
 
 class _Residuals:
@@ -71,10 +71,11 @@ class _Residuals:
         self.problem, self.roots = problem, np.sqrt(problem.weights)
 
     def residual(self, theta: np.ndarray) -> np.ndarray:
+        self.size = len(theta)
         return (self.problem.target - self.problem.eta(theta)) * self.roots
 
-    def jacobian(self, theta: np.ndarray) -> np.ndarray:
-        return self.problem.curve.jacobian(len(theta)) * self.roots
+    def jacobian(self) -> np.ndarray:
+        return self.problem.curve.jacobian(self.size) * self.roots
 
 
 class _Scoring:
@@ -87,12 +88,12 @@ class _Scoring:
         self.problem = problem
 
     def residual(self, theta: np.ndarray) -> np.ndarray:
-        self.eta = self.problem.eta(theta)
+        self.eta, self.size = self.problem.eta(theta), len(theta)
         self.root = math.sqrt(self.problem.deviance_of(self.eta) + self.problem.rounding)
         return np.append(self.root, np.zeros(len(theta)))
 
-    def jacobian(self, theta: np.ndarray) -> np.ndarray:
-        rows = np.nan_to_num(self.problem.curve.jacobian(len(theta)), copy=False, posinf=0, neginf=0)
+    def jacobian(self) -> np.ndarray:
+        rows = np.nan_to_num(self.problem.curve.jacobian(self.size), copy=False, posinf=0, neginf=0)
         gradient, curvature = self.problem.likelihood.derivatives(self.eta)
         first, hessian = rows @ gradient / self.root, (rows * curvature) @ rows.T
         norms = np.sqrt(hessian.diagonal())

@@ -5,13 +5,29 @@ all the candidates at once. A term far above the bar keeps its plain interval. O
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
 
 from genmodel.uncertainty.errors import LEVEL
 
+_SHAPES = 8  # about how many distinct terms a search tries for one column
 _BISECTIONS = 30
+
+
+def widened(spread: np.ndarray, estimates: np.ndarray, weights: Mapping[int, int], columns: int) -> np.ndarray:
+    """`spread`, as `Errors.spread` gives it, for terms that were chosen from those on so many columns.
+
+    `weights` maps the place of each of a term's constants to that of its weight, which widens them all.
+    """
+    scores = np.nan_to_num(estimates / spread[0], nan=0)
+    factors = inward_reach(scores, _SHAPES * columns) / special.ndtri((1 + LEVEL) / 2)
+    wide = spread.copy()
+    for place, weight in weights.items():
+        wide[1 + int(estimates[place] < 0) if place == weight else slice(1, 3), place] *= factors[weight]
+    wide[0] *= np.nan_to_num((wide[2] - wide[1]) / (spread[2] - spread[1]), nan=1)
+    return wide
 
 
 def inward_reach(scores: np.ndarray, candidates: int) -> np.ndarray:

@@ -50,7 +50,10 @@ def unpadded(cell):
 
 
 FUNCTIONS = {
-    **{name: numeric(getattr(math, name)) for name in ("sqrt", "log", "exp", "sin", "cos", "tanh")},
+    **{
+        name: numeric(getattr(math, name))
+        for name in ("sqrt", "log", "exp", "sin", "cos", "tanh", "atan", "erf", "log10")
+    },
     "abs": numeric(abs),
     "arsin": numeric(math.asin),
     "log1px": numeric(math.log1p),

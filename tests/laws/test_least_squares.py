@@ -1,4 +1,4 @@
-"""The Levenberg-Marquardt solver, against SciPy's."""
+"""The solver on a sum of terms, against `curve_fit` on the same curve."""
 
 import numpy as np
 import pandas as pd
@@ -28,14 +28,21 @@ def test_estimates_and_their_covariance_equal_scipys():
     target = saturation(X, 3, 200, 0.4) + np.random.default_rng(0).normal(0, 2, len(X))
     expected, spread = curve_fit(saturation, X, target, [3, 200, 0.4], xtol=1e-14, ftol=1e-14)
     model = model_of(target, "x / (x + 1.5)")
-    theta, residual, converged = minimize(model, model.parameters(np.array([0.0, 100.0])), 100)
-    assert converged and theta == pytest.approx(expected, rel=1e-5)
-    np.testing.assert_array_equal(model.residual(theta), residual)
+    theta = minimize(model, model.parameters(np.array([0.0, 100.0])), 100)
+    assert theta == pytest.approx(expected, rel=1e-5)
+    residual = model.residual(theta)
     np.testing.assert_allclose(covariance(model.jacobian(), residual @ residual / (len(X) - 3)), spread, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("term", "steps"), [("x / (x + 1.5)", 1), ("log(x - 1.5)", 100)])
-def test_too_few_steps_or_an_undefined_start_do_not_converge(term, steps):
-    model = model_of(saturation(X, 3, 200, 0.4), term)
+def test_an_undefined_start_is_left_as_it_is():
+    model = model_of(saturation(X, 3, 200, 0.4), "log(x - 1.5)")
+    start = model.parameters(np.array([0.0, 100.0]))
     with np.errstate(all="ignore"):
-        assert not minimize(model, model.parameters(np.array([0.0, 100.0])), steps).converged
+        np.testing.assert_array_equal(minimize(model, start, 100), start)
+
+
+def test_it_stops_soon_after_the_goal_is_reached():
+    model = model_of(saturation(X, 3, 200, 0.4), "x / (x + 1.5)")
+    start = model.parameters(np.array([0.0, 100.0]))
+    early, late = (np.sum(model.residual(minimize(model, start, 100, goal=goal)) ** 2) for goal in (100, 0))
+    assert late < 1e-20 and 1e-6 < early < 100

@@ -147,6 +147,3 @@ class SumModel:
         pairs = zip(self._weights[1:], self._terms)
         rows = self.sample.stacked([weight * row for weight, term in pairs for row in derivatives(self.sample, term)])
         return np.vstack([self._basis, np.nan_to_num(rows, posinf=0, neginf=0)])
-
-    def moved(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
-        return theta + step

@@ -1,17 +1,15 @@
-"""Nonlinear least squares by Levenberg-Marquardt: the damped step, the loop around it, and the estimates' covariance.
+"""Nonlinear least squares: SciPy's Levenberg-Marquardt solver, one damped step, and the estimates' covariance.
 
-The search fits thousands of small models a second, most for only a few steps, and SciPy's solvers take longer to set
-up than such a fit does. A Jacobian here has a row for each parameter.
+A Jacobian here has a row for each parameter.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import optimize
 
-_TRIES = 6  # of one step, each with more damping
+_UNDEFINED = 1e150  # stands for each residual where the model is not finite, so that the step is refused
 
 
 class Model(Protocol):
@@ -19,16 +17,7 @@ class Model(Protocol):
         """The target less the model at these parameters, times the roots of any weights."""
 
     def jacobian(self) -> np.ndarray:
-        """Of the weighted model in its free parameters, where `residual` was last called."""
-
-    def moved(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
-        """`theta + step`, unless some parameters are fixed, bounded or measured from a centre."""
-
-
-class Solution(NamedTuple):
-    theta: np.ndarray
-    residual: np.ndarray
-    converged: bool  # False if the steps ran out, or the model or its derivatives are not finite
+        """Of the weighted model, where `residual` was last called."""
 
 
 def damped(gram: np.ndarray, damping: Any, floor: Any = 1e-200) -> np.ndarray:
@@ -41,77 +30,63 @@ def step(gram: np.ndarray, gradient: np.ndarray, damping: Any, floor: Any = 1e-2
     return np.linalg.solve(damped(gram, damping, floor), gradient)
 
 
-def minimize(model: Model, theta: np.ndarray, steps: int, tolerance: float = 1e-12, goal: float = 0.0) -> Solution:
-    """Stops when a step saves less than the share `tolerance` of the sum of squares, or brings it below `goal`."""
-    residual, damping = model.residual(theta), 1e-4
-    loss = float(residual @ residual)
-    for _ in range(steps if math.isfinite(loss) else 0):
-        rows = model.jacobian()
-        gram, gradient, before = rows @ rows.T, rows @ residual, loss
-        if not np.isfinite(gram).all():
-            break
-        for _ in range(_TRIES):
-            try:
-                trial = model.moved(theta, step(gram, gradient, damping))
-            except np.linalg.LinAlgError:  # singular to rounding error, which more damping cures
-                damping = max(damping * 12, 1e-9)
-                continue
-            misses = model.residual(trial)
-            if (new := float(misses @ misses)) < loss:
-                theta, residual, loss = trial, misses, new
-                damping = max(damping / (30 if new < before / 2 else 6), 1e-15)
-                break
-            damping = max(damping * 12, 1e-9)
-        if loss < goal or before - loss <= tolerance * loss:
-            return Solution(theta, residual, True)
-    return Solution(theta, residual, False)
-
-
-type Function = Callable[[np.ndarray], np.ndarray]
-_UNDEFINED = 1e150  # stands for each residual where the model is not finite, so that the step is refused
-
-
-def solve(
-    residual: Function,
-    jacobian: Function,
+def minimize(
+    model: Model,
     start: np.ndarray,
     evaluations: int,
     tolerance: float = 1e-15,
+    *,
+    goal: float = 0.0,
+    stride: float = 100.0,
     bounds: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> np.ndarray:
-    """The parameters with the least sum of squares. It stops at a step that saves under the share `tolerance` of it.
+    """Stops when a step saves less than the share `tolerance` of the sum of squares, or brings it below `goal`.
 
-    `residual` is the target less the model, and `jacobian` is the model's. It is called only at the parameters that
-    `residual` last had.
+    The first step is at most `stride` times the parameters' size. With `bounds`, SciPy's reflective method is used.
     """
-    last, misses, rows = start.tobytes(), residual(start), None
-    if not (len(start) and math.isfinite(misses @ misses)):
+    calls = _Calls(model, start, goal)
+    if not (len(start) and goal < calls.squares < math.inf):
         return start
-    padding = max(len(start) - len(misses), 0)  # MINPACK wants no fewer residuals than parameters
-
-    def excess(theta: np.ndarray) -> np.ndarray:
-        nonlocal last, misses, rows
-        if (key := theta.tobytes()) != last:
-            last, misses, rows = key, residual(theta.copy()), None
-        values = -misses if math.isfinite(misses @ misses) else np.full(len(misses), _UNDEFINED)
-        return np.pad(values, (0, padding)) if padding else values
-
-    def slopes(theta: np.ndarray) -> np.ndarray:
-        nonlocal rows
-        if theta.tobytes() != last:
-            excess(theta)
-        if rows is None:
-            rows = jacobian(theta)
-            if not math.isfinite(rows.sum()):
-                rows = np.nan_to_num(rows, posinf=0, neginf=0)
-        return np.pad(rows, ((0, 0), (0, padding))) if padding else rows
-
+    limits: dict[str, Any] = {"ftol": tolerance, "xtol": 1e-15}
     if bounds is None:
-        limits = {"ftol": tolerance, "xtol": 1e-15, "maxfev": evaluations}
-        return optimize.leastsq(excess, start.copy(), Dfun=slopes, col_deriv=True, full_output=True, **limits)[0]
-    limits = {"ftol": tolerance, "xtol": 1e-15, "gtol": None, "max_nfev": evaluations}
-    found = optimize.least_squares(excess, start, lambda theta: slopes(theta).T.copy(), bounds, x_scale="jac", **limits)
-    return found.x
+        limits |= {"maxfev": evaluations, "factor": stride, "full_output": True}
+        return optimize.leastsq(calls.excess, start.copy(), Dfun=calls.jacobian, col_deriv=True, **limits)[0]
+    limits |= {"gtol": 1e-15, "max_nfev": evaluations, "x_scale": "jac"}
+    return optimize.least_squares(calls.excess, start, lambda at: calls.jacobian(at).T.copy(), bounds, **limits).x
+
+
+class _Calls:
+    """A model as MINPACK needs it: finite, with no fewer residuals than parameters, and computed once at a point."""
+
+    def __init__(self, model: Model, start: np.ndarray, goal: float) -> None:
+        self.model, self.goal = model, goal
+        self._move(start)
+
+    def _move(self, theta: np.ndarray) -> None:
+        residual = self.model.residual(theta.copy())
+        self._at, self.squares = theta.tobytes(), float(residual @ residual)
+        self._rows: np.ndarray | None = None
+        self._excess = -residual
+        if not self.goal <= self.squares < math.inf:
+            self._excess[:] = 0 if self.squares < self.goal else _UNDEFINED
+
+    def excess(self, theta: np.ndarray) -> np.ndarray:
+        if theta.tobytes() != self._at:
+            self._move(theta)
+        return _padded(self._excess.copy(), len(theta))
+
+    def jacobian(self, theta: np.ndarray) -> np.ndarray:
+        if theta.tobytes() != self._at:
+            self._move(theta)
+        if self._rows is None:
+            rows = self.model.jacobian()
+            self._rows = rows if math.isfinite(rows.sum()) else np.nan_to_num(rows, posinf=0, neginf=0)
+        return _padded(self._rows, len(theta))
+
+
+def _padded(values: np.ndarray, least: int) -> np.ndarray:
+    lacking = least - values.shape[-1]
+    return np.concatenate([values, np.zeros((*values.shape[:-1], lacking))], axis=-1) if lacking > 0 else values
 
 
 def covariance(jacobian: np.ndarray, variance: float) -> np.ndarray:

@@ -51,7 +51,7 @@ def exact_sum(data: Data, terms: Sequence[Node], primitives: Collection[str]) ->
         terms = _contributing(sample, terms)
         model = constants.SumModel(sample, terms)
         start = model.parameters(_solved(sample, terms))
-        terms = model.terms_at(least_squares.minimize(model, start, 12, tolerance=1e-3).theta)
+        terms = model.terms_at(least_squares.minimize(model, start, 24, tolerance=1e-3, stride=1))
     terms = _contributing(sample, terms)
     terms = [simplify(fold(_shortened(term), partial(_needed, sample))) for term in terms]
     slack = _EXACT * float(sample.target.std() + 1e-3 * np.abs(sample.target).max())

@@ -13,6 +13,8 @@ FLOOR = 1e-12  # a relative error below this is the arithmetic's own
 EXACT = 1e-9  # and one below this is an exact fit
 _TERM_COST = 1.5
 _FUNCTION_COST = 3.0
+_TRIES = 2  # evaluations for each step
+_STRIDE = 1.0  # a draft has parameters that make up for each other, and an undamped first step would be wild
 
 
 class Fitted(NamedTuple):
@@ -78,9 +80,10 @@ class Problem:
                 return fitted
             knee = fitted.knee
         model = _FormModel(self, compiled, knee)
-        solution = minimize(model, compiled.theta, steps, 0.05 / self.count, 1e-4 * self.floor(knee))
-        values = model.values if solution.residual is model.last else compiled(solution.theta)
-        return self.judged(compiled.form_at(solution.theta), values)
+        tolerance, goal = 0.05 / self.count, 1e-4 * self.floor(knee)
+        found = minimize(model, model.start, _TRIES * steps + 1, tolerance, goal=goal, stride=_STRIDE)
+        theta = compiled.moved(compiled.theta, found - model.start)
+        return self.judged(compiled.form_at(theta), model.values if (theta == model.theta).all() else compiled(theta))
 
     def length(self, fitted: Fitted) -> float:
         """The nats that it takes to state the form and then the target. A more precise number costs more."""
@@ -96,21 +99,21 @@ class Problem:
 
 
 class _FormModel:
-    """A form on a problem's rows, as a `least_squares.Model` that counts its work."""
+    """A form on a problem's rows, as a `least_squares.Model` in its free parameters, that counts its work."""
 
     def __init__(self, problem: Problem, compiled: CompiledForm, knee: int) -> None:
         self.problem, self.compiled, self.knee = problem, compiled, knee
+        self.start, self._first = compiled.theta[compiled.free], True
 
-    def residual(self, theta: np.ndarray) -> np.ndarray:
+    def residual(self, free: np.ndarray) -> np.ndarray:
         self.problem.work += 25 + self.compiled.cost
-        self.values = self.compiled(theta)
-        self.last = self.problem.residual(self.values, self.knee)
-        return self.last
+        self.theta = self.compiled.moved(self.compiled.theta, free - self.start)
+        self.values = self.compiled(self.theta)
+        return self.problem.residual(self.values, self.knee)
 
     def jacobian(self) -> np.ndarray:
-        rows = self.compiled.jacobian(self.problem.slope(self.values, self.knee))
-        self.problem.work += 20 + self.compiled.cost + rows.size / 500
-        return rows
-
-    def moved(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
-        return self.compiled.moved(theta, step)
+        compiled = self.compiled
+        rows = compiled.jacobian(self.problem.slope(self.values, self.knee), recentre=self._first)
+        self.problem.work += 20 + compiled.cost + rows.size / 500
+        self._first = False
+        return rows * compiled.stretch[compiled.free, None]

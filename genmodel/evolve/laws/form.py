@@ -215,10 +215,11 @@ class CompiledForm:
     def _sum(self, sites: list[int]) -> np.ndarray:
         return sum((self.values[site] for site in sites[1:]), self.values[sites[0]])
 
-    def jacobian(self, outer: np.ndarray, centred: bool = True) -> np.ndarray:
+    def jacobian(self, outer: np.ndarray, centred: bool = True, recentre: bool = True) -> np.ndarray:
         """`outer` times the last values' derivative in each free parameter; that in each term stays in `sensitivity`.
 
         If `centred`, a step in an exponent keeps its term's geometric mean, as `moved` then does through the scale.
+        Unless `recentre`, the means are those of the last call.
         """
         columns, theta, free = self.columns, self._at, self.free
         self.sensitivity: list[Any] = [outer] * len(self.terms)
@@ -234,7 +235,8 @@ class CompiledForm:
                 zip(self.factors_at[i], self.inner[i]), start + 1 + columns.width
             ):
                 if free[j]:
-                    self._centres[j] = log.sum() / len(log) if centre else 0
+                    if recentre:
+                        self._centres[j] = log.sum() / len(log) if centre else 0
                     rows.append(((log - self._centres[j]) * scaled)[None])
                 sensitivity = scaled / value * (theta[j] * function.slope(value, argument))
                 for site in sites:
@@ -242,11 +244,12 @@ class CompiledForm:
         return np.concatenate(rows)
 
     def moved(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """The factors by which centring multiplied the parameters stay in `stretch`."""
         whole = np.zeros(len(theta))
         whole[self.free] = step
-        new = theta + whole
-        new[self.starts] *= np.exp(-np.add.reduceat(whole * self._centres, self.starts))
-        return new
+        self.stretch = np.ones(len(theta))
+        self.stretch[self.starts] = np.exp(-np.add.reduceat(whole * self._centres, self.starts))
+        return (theta + whole) * self.stretch
 
     def form_at(self, theta: np.ndarray, free: np.ndarray | None = None) -> Form:
         def update(site: int, term: Term) -> Form:

@@ -8,6 +8,7 @@ from deap import base, gp
 
 from genmodel.errors import GenmodelError
 from genmodel.formula import PRIMITIVES, Node
+from genmodel.formula.primitives import is_primitive
 from genmodel.formula.printing import show
 from genmodel.formula.tree import CONSTANT, column, constant
 
@@ -125,7 +126,7 @@ def tree_of(sequence: Sequence[Any]) -> Node:
             stack.append(column(gene.value) if isinstance(gene.value, str) else constant(gene.value))
         else:
             op = _OPERATORS.get(gene.name, gene.name)
-            if op not in PRIMITIVES or PRIMITIVES[op].arity != gene.arity:
+            if not is_primitive(op) or PRIMITIVES[op].arity != gene.arity:
                 raise GenmodelError(f"unknown primitive {gene.name}: genmodel.register it first")
             stack.append(Node(op, tuple([stack.pop() for _ in range(gene.arity)])))
     return stack[0]
