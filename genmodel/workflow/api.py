@@ -95,12 +95,12 @@ def refit_job(model: Model | str | os.PathLike[str], source: Any, **settings: An
     model, given = model if isinstance(model, Model) else load(os.fspath(model)), as_given(settings)
     if (target := settings.pop("target", None) or model.target) is None:
         raise GenmodelError("the model does not say what its target is: name that column with --target")
-    without, added = (_texts(name, settings.pop(name, ())) for name in ("without", "with_"))
-    setup, options = _settings(target, remembered(model, target, settings), _OF_REFIT)
-    if model.roles.form is not None and not (without or added):
+    edit = Edit(model.formula, *(_texts(name, settings.pop(name, ())) for name in ("without", "with_")))
+    setup, options = _settings(target, remembered(model, target, edit.columns, settings), _OF_REFIT)
+    if model.roles.form is not None and not (edit.without or edit.added):
         method = Method.of(options, model.roles.form, model.roles.params)
     else:
-        method = Method(options, edit=Edit(model.formula, without, added))
+        method = Method(options, edit=edit)
     return Job(source, setup, method, {name.rstrip("_"): value for name, value in given.items()}, earlier=model)
 
 

@@ -33,6 +33,12 @@ class Edit:
     without: Sequence[str] = ()
     added: Sequence[str] = ()
 
+    @property
+    def columns(self) -> list[str]:
+        """Those of the formula that are not taken out whole, and so are still read."""
+        gone = {text.strip().strip("`") for text in self.without}
+        return [name for name in self.formula.columns if name not in gone]
+
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -92,10 +98,10 @@ class Method:
         if self.form is not None:
             self.form.check(known)
         steering.Bans(options.ban, known)  # raises for a column that the table lacks
-        formulas = (self.typed, self.form, edit and edit.formula, options.start)
+        formulas = (self.typed, self.form, options.start)
         named = steering.columns_named([*options.lock, *(edit.added if edit else ())], known)
         read = [name for each in formulas if each for name in _parsed(each).columns]
-        return [*options.increasing, *options.decreasing, *named, *read]
+        return [*options.increasing, *options.decreasing, *named, *read, *(edit.columns if edit else ())]
 
     def suited(self, columns: Mapping[str, Column], rows: Rows, left_out: Collection[str] = ()) -> Self:
         """This method with levels spelled as the table's are, and without bans on columns that were left out."""

@@ -1,6 +1,6 @@
 """What `refit` takes from a saved model, and how it sets the old constants beside the new."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from genmodel.table.options import ReadOptions
 _ROLES = ("weight", "weight_kind", "group", "time", "population_rate", "exposure", "offset", "sigma", "neutral_blanks")
 
 
-def remembered(model: Model, target: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that the model was fitted with, under those that are `given` now."""
-    roles, used = model.roles, model.formula.columns
+def remembered(model: Model, target: str, used: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that the model was fitted with, under those that are `given` now. `used` columns stay in it."""
+    roles = model.roles
     settings = {name: getattr(roles, name) for name in _ROLES} | {
         "positive": model.event,
         "family": f"tweedie:{roles.power}" if roles.power else roles.family,

@@ -12,8 +12,9 @@ from genmodel.workflow.figures import MIN_GROUPS, Figures
 from genmodel.workflow.splits import counts
 
 MIN_ROWS, MIN_EVENTS = 50, 10
-MIN_LEAD = 0.001  # in Gini, AUC, Spearman or R²: with enough rows, even a smaller lead would be significant
-MIN_LOSS_SHARE = 0.1  # of the larger loss, by which the errors must differ to count
+MIN_LEAD = 0.001  # in Gini, AUC or Spearman: with enough rows, even a smaller lead would be significant
+# Errors must differ by this share of the larger loss to count, and by this much in R² or in the deviance explained.
+MIN_LOSS_SHARE, MIN_EXPLAINED = 0.1, 1e-4
 _LEVEL: Verdict = "no clear difference"
 _NAMES = {RIDGE: "ridge regression", "lasso": "the lasso", ADDITIVE: "the additive model"}
 
@@ -68,7 +69,7 @@ def _in_measure(figures: Figures, against: str, key: str) -> Standing:
 def _is_slight(figures: Figures, against: str, key: str) -> bool:
     if key == figures.error:
         less, more = sorted(figures.unexplained(name) for name in (FORMULA, against))
-        return not more - less >= max(MIN_LEAD, MIN_LOSS_SHARE * more)
+        return not more - less >= max(MIN_EXPLAINED, MIN_LOSS_SHARE * more)
     gap = figures.of[FORMULA][key][0] - figures.of[against][key][0]
     return key in ("gini", "auc", "spearman") and abs(gap) < MIN_LEAD
 

@@ -111,6 +111,7 @@ def test_refit_remembers_roles_and_kinds_and_spares_its_input():
 
 def test_refit_takes_terms_out_and_gives_a_new_column_its_fill():
     frame = policies(400).assign(power=lambda rows: rows["power"].mask(rows.index % 9 == 0))
+    del frame["noise"]  # a column that is no longer supplied
     model = genmodel.Model.from_formula("1 + 2 * noise + 3 * years")
     result = genmodel.refit(model, frame[:300], target="claims", without="noise", with_="power", test=frame[300:])
     assert set(result.formula.columns) == {"years", "power"}
