@@ -14,7 +14,7 @@ from genmodel.table import evidence
 from genmodel.table.rows import Rows
 
 # A richer style must be ahead by so many standard errors, and by this much Gini or this share of the remaining loss.
-_ERRORS, _GINI, _LOSS = 1.5, 0.008, 0.1
+_ERRORS, _GINI, _LOSS = 2.0, 0.008, 0.1
 _NODE_NATS = 0.7  # that each further node must earn where no rows can be set aside
 _LUCK_NATS = 0.25  # and that each of its nodes may then owe to luck
 FEWEST_OBSERVATIONS = 300  # with fewer, too few could be set aside, and size is charged for instead

@@ -178,7 +178,7 @@ class CardFitter:
         return max(size / (self.options.max_nodes or math.inf), len(terms) / (self.options.max_terms or math.inf))
 
     def _fitted(self, likelihood: Likelihood, terms: Sequence[Node]) -> Fit:
-        shrinkage = 0.0 if likelihood.soft_targets else 0.3  # keeps the weights finite where classes separate
+        shrinkage = 0.3 if self.data.binary or not likelihood.soft_targets else 0.0  # finite where classes separate
         return refitted(Fit(likelihood, [], shrinkage), likelihood, self.grammar, terms)
 
     def _teach(self, terms: Sequence[Node]) -> None:

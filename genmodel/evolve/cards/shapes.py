@@ -17,7 +17,7 @@ from genmodel.formula.simplify import shift_of, shifted
 from genmodel.formula.tree import call, column, walk
 
 # What a line costs its reader, in plain terms, besides its shapes' own costs.
-_TURN = 0.5  # times the square of its changes of direction
+_TURN = 1.2  # times the square of its changes of direction
 _SWING = 3.0  # times its terms' standard deviations over the score's: large terms that cancel are hard to read
 _BINS_APART = 3  # the least between two knots
 _LEAST_SHARE = 0.003  # of the rows, on each side of a bend or a step
@@ -223,7 +223,7 @@ class Shapes:
         gain = quadratic.solved(chosen)[1]
         # A cycle leaves little of the column's effect over. A wave that only follows some bumps leaves much.
         whole = loss.pull @ np.linalg.solve(loss.gram + np.diag(1e-6 * loss.mass + 1e-300), loss.pull) / 2
-        if gain < 0.8 * (whole - len(variable.counts) * penalty):
+        if gain < 0.8 * (whole - 0.1 * len(variable.points)):
             return None
         return Line(tuple(terms[j] for j in chosen), tables[chosen], gain, len(chosen) + 6)
 

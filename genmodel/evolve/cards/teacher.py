@@ -21,6 +21,7 @@ type Kind = Literal["straight", "bends", "levels", "strong"]
 # Prior variances, in squared standard errors of a standardised weight. The first stands for no effect.
 VARIANCES = np.concatenate([[1e-3], np.geomspace(0.1, 1e8, 28)])
 _DECAY = 1.25  # the prior deviation of a cosine's weight falls as this power of its frequency
+_STRONG_VARIANCE = 4.0  # of a standardised weight on a logarithm, which must stay finite where classes separate
 _WILD = 6  # standard deviations
 _NEWTON_STEPS = 15
 _LONGEST_STEP = 15  # in one row's sum
@@ -186,7 +187,8 @@ class Teacher:
                 odds = _posterior(evidence[alike], self.passed_over if "straight" in kinds else evidence[:0], *priors)
                 chosen = [np.interp(own @ freedom[i], freedom[i], np.log(grid)) for i, own in zip(alike, odds)]
                 self.variances[alike] = np.exp(0.7 * np.array(chosen) + 0.3 * np.log(self.variances[alike]))
-        self.variances[[block.kind == "strong" for block in self.blocks]] = grid[-1]
+        wide = np.inf if self.likelihood.linear else _STRONG_VARIANCE
+        self.variances[[block.kind == "strong" for block in self.blocks]] = min(grid[-1], wide)
 
     def effect(self, owner: object) -> np.ndarray:
         """What an owner's blocks add to each row's sum."""
