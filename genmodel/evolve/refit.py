@@ -8,6 +8,7 @@ import numpy as np
 
 from genmodel.errors import GenmodelError, GenmodelWarning, quoted
 from genmodel.evolve.changes import Constant, side_by_side
+from genmodel.evolve.finish import blanks
 from genmodel.evolve.finish.rounding import assembled, refitted, rounded
 from genmodel.evolve.finish.totals import completed
 from genmodel.evolve.fit.inner import with_best_constants
@@ -119,7 +120,8 @@ class Refit:
 
         likelihood = likelihood_for(data, self.options, self.exponential)(sample)
         fit = Fit(likelihood, [], 0.0 if likelihood.linear else _SHRINKAGE)
-        fit = refitted(refitted(fit, likelihood, grammar, usable), likelihood, grammar)  # from the first's dispersion
+        first = blanks.flagged(usable, sample) if self.options.neutral_blanks else usable
+        fit = refitted(refitted(fit, likelihood, grammar, first), likelihood, grammar)  # from the first's dispersion
         self.reasons |= {term: _WRONG_WAY for term in usable if term not in fit.terms}
         tuned = with_best_constants(fit, self._tunable(fit.terms), grammar)
         grammar.given = {term: term for term in fit.terms}

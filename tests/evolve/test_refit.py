@@ -117,6 +117,15 @@ def test_dates_and_fills_keep_their_meaning():
     assert np.std(new(rows.frame) - rows.target) == pytest.approx(0.3, abs=0.03)
 
 
+def test_neutral_blanks_do_not_inflate_a_rare_step():
+    rows = table("a - 6", noise=1.5)
+    rows.frame.loc[:200, "a"] = np.nan
+    rows = replace(rows, target=1.0 * ((rows.target > 0) | rows.frame.a.isna().to_numpy()), binary=True)
+    new = refit(Formula.parse("(a > 5) + (a > 8.9)"), rows, Options(neutral_blanks=True))
+    assert max(abs(weight) for weight, _ in sums.split(new.tree).terms) < 8
+    assert np.mean(1 / (1 + np.exp(-new(rows.frame)))) == pytest.approx(rows.target.mean(), abs=0.02)
+
+
 def test_a_monotone_column_holds():
     with pytest.warns(GenmodelWarning, match="against a monotone column"):
         assert texts(refit(Formula.parse("a + b"), table(), Options(decreasing="a"))) == ["b"]

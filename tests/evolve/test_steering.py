@@ -182,6 +182,7 @@ def test_a_family_keeps_its_link_and_offset_and_balances_the_totals(family, styl
     target = rng.gamma(5, mean / 5) if family == "gamma" else rng.poisson(mean).astype(float)
     rows = Rows(frame, target, False, family=family, power=1.5 if family == "tweedie" else None, offset="base")
     outcome = search(rows, Options(**STYLES[style]))
+    assert style != "additive" or all(len(columns_of(subject)) == 1 for subject in outcome.formula.clauses)
     for formula in (*outcome.front, refit(outcome.formula, rows, without=["a"])):
         total = sums.split(formula.tree)
         assert total.exponential and [w for w, term in total.terms if "base" in columns_of(term)] == [1]

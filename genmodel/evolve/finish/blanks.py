@@ -12,16 +12,18 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from genmodel.evolve.fit.likelihood import Likelihood
+from genmodel.evolve.fit.weights import Fit
 from genmodel.evolve.space.admissible import is_test
+from genmodel.evolve.space.estimable import inestimable
 from genmodel.evolve.space.sample import Sample
-from genmodel.formula import Clause, Node
+from genmodel.formula import Clause, Node, sums
 from genmodel.formula.cells import level_key
 from genmodel.formula.digits import shortest
 from genmodel.formula.tree import COLUMN, MEMBER, MISSING, column, columns_of, constant, fold, missing, walk
 
 type Weighted = list[tuple[float, Node]]
 
+_LEAST_FACTOR = 0.1  # a line is not turned round, as it may be monotone or locked
 _TOLERANCE = 1e-3  # of a line's standard deviation
 
 
@@ -39,11 +41,32 @@ class Imputed(Sample):
         return np.where(blank, np.average(values, weights=_answered(self._plain, names[0])), values)
 
 
-def imputing(likelihood: Likelihood) -> Likelihood:
-    """The same loss, for weights that are fitted with the blanks already neutral."""
-    twin = copy(likelihood)
-    twin.sample = Imputed(likelihood.sample)
-    return twin
+def flagged(terms: Sequence[Node], sample: Sample) -> list[Node]:
+    """With a flag for each column's blanks, so that its line is fitted to the rows that have a value."""
+    own = [term for term in terms if term.op != MISSING]
+    flags = list(dict.fromkeys(missing(name) for term in own for name in columns_of(term)))
+    useless = inestimable([*own, *flags], sample)
+    return [*own, *(flag for flag in flags if flag not in useless)]
+
+
+def rescaled(fit: Fit) -> tuple[Fit, float]:
+    """A `flagged` fit with each line scaled to suit neutral blanks, and the mean score that it then has.
+
+    The weights within a line are not fitted again: a rare step could grow without limit, to move the line's average.
+    """
+    places: dict[frozenset[str], list[int]] = {}
+    for j, term in enumerate(fit.terms):
+        if term.op != MISSING:
+            places.setdefault(frozenset(columns_of(term)), []).append(j)
+    lines = [sums.join(sums.Sum(0, tuple((fit.weights[j], fit.terms[j]) for j in own))) for own in places.values()]
+    likelihood = copy(fit.likelihood)
+    likelihood.sample = Imputed(likelihood.sample)
+    by_line, scaled = Fit(likelihood, lines, fit.shrinkage, fit.eta), copy(fit)
+    scaled.beta = fit.beta.copy()
+    for own, factor in zip(places.values(), by_line.weights):
+        scaled.beta[1:][own] *= max(factor, _LEAST_FACTOR)
+    origin, unit = likelihood.score_scale(by_line.eta)
+    return scaled, origin + unit * float(by_line.beta[0])
 
 
 def neutral(terms: Weighted, sample: Sample) -> tuple[Weighted, dict[Node, Clause]]:

@@ -17,6 +17,7 @@ from genmodel.evolve.space.grammar import Grammar
 from genmodel.evolve.space.sample import Sample
 from genmodel.formula import Clause, Formula, Node, sums
 from genmodel.formula.digits import shortest
+from genmodel.formula.lines import style_of
 from genmodel.formula.simplify import simplify, tidied
 from genmodel.formula.tree import MISSING, constant
 
@@ -60,9 +61,17 @@ def rounded(fit: Fit, grammar: Grammar, through_origin: bool = False) -> tuple[f
     allowance = 2 * fit.dispersion * (0.005 + 2e-6 * fit.likelihood.sample.count)  # what one rounding may cost
     fit = _with_short_constants(fit, grammar, allowance)
     if grammar.neutral_blanks:
-        fit = refitted(fit, blanks.imputing(fit.likelihood), grammar, [t for t in fit.terms if t.op != MISSING])
+        fit, mean = blanks.rescaled(
+            refitted(fit, fit.likelihood, grammar, blanks.flagged(fit.terms, fit.likelihood.sample))
+        )
     intercept, weights = _short_weights(fit, allowance, grammar.given, through_origin)
-    return intercept, [(weights[j], fit.terms[j]) for j in _reading_order(fit, grammar) if weights[j]]
+    terms = [(weights[j], fit.terms[j]) for j in _reading_order(fit, grammar) if weights[j]]
+    if grammar.neutral_blanks:
+        imputed, slack = blanks.Imputed(fit.likelihood.sample), 1e-3 * fit.likelihood.unit
+        terms = [(weight, term) for weight, term in terms if term.op != MISSING]
+        intercept = mean - sum(weight * float(imputed(term).mean()) for weight, term in terms)
+        intercept = shortest(intercept, intercept - slack, intercept + slack)
+    return intercept, terms
 
 
 def assembled(
@@ -90,7 +99,9 @@ def assembled(
         intercept, tuple((weight, grammar.written(term)) for weight, term in terms), likelihood.exponential
     )
     tree = sums.join(total, clauses)
-    if terms and not data.binary and tree not in clauses and not grammar.steps:  # a look-up table needs no cap
+    # A look-up table's points must simply add up, and a tariff's relativities multiply.
+    is_table = grammar.steps or (likelihood.exponential and data.family is not None and style_of(tree) != "free")
+    if terms and not data.binary and tree not in clauses and not is_table:
         clauses |= cap(tree, np.exp(score) if likelihood.exponential else score, clauses)
     return extended(Formula(tree, clauses), data)
 
