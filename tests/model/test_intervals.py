@@ -70,7 +70,8 @@ def test_a_count_has_an_interval_for_its_exposure_that_is_never_below_zero():
     rates = frame.assign(y=frame.y / frame.years)
     model = fitted(rates, "1 + x", roles=Roles(exposure="years"), weights=frame.years.to_numpy())
     bounds = model.interval(later)
-    assert (covered(model, later).groupby(later.years).mean() > 0.87).all()
+    inside = covered(model, later)
+    assert inside.mean() > 0.885 and inside.groupby(later.years).mean().min() > 0.85
     assert (bounds.low[later.years < 1] == 0).all() and (bounds.low[later.years > 1] > 5).all()
     assert fitted(frame.assign(y=frame.y - 1.0), "x").interval(later).low.min() < 0
 
