@@ -90,6 +90,10 @@ def test_relativities_alone_give_the_prediction(text, changes):
         "2 * debt where score: blank is 9, held to 3..80",
         '1 + 2 * sqrt(debt) + 3 / hour + (job = "office") - max(5 - 2 * amount, 0) + 4 * (price / 4 >= 10)',
         "2 * exp(-((debt - 30) / 9)^2) + 0.01 * (hour - 12)^2 + 3 * tanh((amount - 50) / 9) where hour: held to 0..20",
+        "2 * min(debt + hour, 50) + 3 * log(amount / price) where debt: held to 0..60;"
+        " hour: blank is 1; amount: blank is 9, held to 1..90; price: blank is 9, held to 1..90;"
+        " min(debt + hour, 50): held to 20..45; log(amount / price): held to -1..2",
+        "1 + 0.1 * (max(debt - 9, 0) * hour) where max(debt - 9, 0) * hour: held to 0..300",
         "1 + 2 * (amount / price) where amount / price: blank is 1, held to 0..2; price: at least 1",
     ],
 )

@@ -9,12 +9,15 @@ import numpy as np
 
 from genmodel.export.scorecard.scale import Term
 from genmodel.formula import Clause, Node, sums
+from genmodel.formula.clause import Clauses
 from genmodel.formula.evaluation import Program
+from genmodel.formula.intervals import bounds
 from genmodel.formula.lines import form_of, values_at
 from genmodel.formula.tree import CODE, CONSTANT, MISSING, call, column
 
 type Part = tuple[int, Node]  # a weighted term as the formula has it, with its sign
-_GRID = 2001
+_GRID, _HALVINGS = 2001, 80
+_CURVED = ("smooth", "wave")
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,23 @@ class Bin:
 
 
 class Curve:
-    """`variable` is a column, or an expression that is looked up as one. `clause` is the variable's own."""
+    """`variable` is a column, or an expression that is looked up as one. It and its terms may have `clauses`."""
 
-    def __init__(self, parts: Sequence[Part], variable: Node, clause: Clause) -> None:
-        self.variable, self.clause = variable, replace(clause, origin=None)
+    def __init__(self, parts: Sequence[Part], variable: Node, clauses: Clauses) -> None:
+        self.variable, self.clause = variable, replace(clauses.get(variable, Clause()), origin=None)
         self._x = variable if not variable.args else column("x")
         self._parts = [(sign, _replaced(part, variable, self._x)) for sign, part in parts]
         self._terms = [(sign * weight, term) for sign, part in self._parts for weight, term in [sums.unweighted(part)]]
         self._forms = [form_of(term, self._x) for _, term in self._terms]
+        own = {term: clauses.get(_replaced(term, self._x, variable)) for _, term in self._terms if term != self._x}
+        self._own = {term: clause for term, clause in own.items() if clause}
+        self._reach = bounds(variable, clauses)[variable]
+
+    @property
+    def has_bins(self) -> bool:
+        """Whether it is known where each term meets its own cap or fill."""
+        smooth = [term for (_, term), form in zip(self._terms, self._forms) if form in _CURVED and term in self._own]
+        return all(self._own[term].fill is None and math.isfinite(self._reach[1] - self._reach[0]) for term in smooth)
 
     def at(self, cell: float) -> float:
         """The value for a cell, which may be a blank or a code."""
@@ -61,7 +73,7 @@ class Curve:
                 found.append(after)
                 continue
             before, knot = found.pop(), after.low
-            value = self._of_amounts(knot, smooth=True)
+            value = self._of_amounts(knot)
             joins_before, joins_after = (_same(self._value(each, knot), value) for each in (before, after))
             if joins_before and joins_after and (before.slope, before.curves) == (after.slope, after.curves):
                 whole = replace(before, high=after.high)
@@ -89,49 +101,78 @@ class Curve:
     def _knots(self) -> list[float]:
         low, high = self.clause.held or (-math.inf, math.inf)
         knots = {low, high}
-        for _, term in self._terms:
+        for (_, term), form in zip(self._terms, self._forms):
+            for cap in filter(math.isfinite, self._own.get(term, Clause()).held or ()):
+                if form in _CURVED:
+                    knots.update(self._crossings(term, cap))
+                elif form in ("straight", "bend"):
+                    knots.add(_root(term.args[0] if form == "bend" else term, self._x, cap))
             if term.op in ("min", "max", ">", ">=", "<", "<=", "="):
                 knots.add(_root(term.args[0], self._x, term.args[1].value))
             elif term.op == "/":  # where `x / 0` is 1
                 knots.add(_root(term.args[1], self._x, 0.0))
         return sorted(knot for knot in knots if math.isfinite(knot) and low <= knot <= high)
 
+    def _crossings(self, term: Node, level: float) -> list[float]:
+        """Where a smooth term passes a level, to the last digit."""
+
+        def above(points: np.ndarray) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                return values_at(term, self._x, points) > level
+
+        grid = np.linspace(*self._reach, _GRID)
+        places = np.flatnonzero(np.diff(above(grid)))
+        low, high = grid[places], grid[places + 1]
+        for _ in range(_HALVINGS):
+            middle = low / 2 + high / 2
+            before = above(middle) == above(low)
+            low, high = np.where(before, middle, low), np.where(before, high, middle)
+        return [float(f"{each:.13g}") for each in low]
+
     def _between(self, low: float, high: float) -> Bin:
         piece = Bin(low, high, 0.0)
         step = abs(piece.anchor) + 1
         probe = low / 2 + high / 2 if math.isfinite(high - low) else piece.anchor + (-step if high < math.inf else step)
+        if (start := max(low, self._reach[0])) < (end := min(high, self._reach[1])) and math.isfinite(end - start):
+            probe = start / 2 + end / 2  # where a smooth term is sure to have a value
         if self.clause.held and not self.clause.held[0] < probe < self.clause.held[1]:
-            return replace(piece, value=self._of_amounts(probe, smooth=True))
+            return replace(piece, value=self._of_amounts(probe))
         slopes, curves = [], []
         for (weight, term), form in zip(self._terms, self._forms):
-            if form in ("smooth", "wave"):
+            least, most = self._own.get(term, Clause()).held or (-math.inf, math.inf)
+            if (bare := self._of(term, probe)) < least or bare > most:
+                continue
+            if form in _CURVED:
                 curves.append((weight, term))
             elif form == "straight":
                 slopes.append(weight * _slope(term, self._x))
             elif form == "bend" and (self._of(term.args[0], probe) > term.args[1].value) == (term.op == "max"):
                 slopes.append(weight * _slope(term.args[0], self._x))
         slope = float(f"{math.fsum(slopes):.14g}") if not _same(math.fsum(slopes), 0, sum(map(abs, slopes))) else 0.0
-        value = self._of_amounts(probe, smooth=False) - slope * (probe - piece.anchor)
+        value = self._of_amounts(probe, [term for _, term in curves]) - slope * (probe - piece.anchor)
         return replace(piece, value=value, slope=slope, curves=tuple(curves))
 
     def _value(self, piece: Bin, x: float) -> float:
         curves = sum(weight * self._of(term, x) for weight, term in piece.curves)
         return piece.value + piece.slope * (x - piece.anchor) + curves
 
-    def _of_amounts(self, x: float, smooth: bool) -> float:
-        """The value for a number that is not taken for a code, with or without the smooth terms."""
+    def _of_amounts(self, x: float, without: Sequence[Node] = ()) -> float:
+        """The value for a number that is not taken for a code, less some terms."""
         parts = [
             part
-            for part, (_, term), form in zip(self._parts, self._terms, self._forms)
-            if term.op not in (MISSING, CODE) and (smooth or form not in ("smooth", "wave"))
+            for part, (_, term) in zip(self._parts, self._terms)
+            if term.op not in (MISSING, CODE) and term not in without
         ]
         return self._sum(parts, x, Clause(held=self.clause.held))
 
     def _of(self, tree: Node, x: float) -> float:
-        return self._sum([(1, tree)], x, Clause())
+        """A term or a part of one, with no cap."""
+        return float(Program([tree], {})({self._x.value: np.array([x])})[0, 0])
 
     def _sum(self, parts: Sequence[Part], x: float, clause: Clause) -> float:
-        values = Program([part for _, part in parts], {self._x: clause})({self._x.value: np.array([x])})[:, 0]
+        values = Program([part for _, part in parts], {self._x: clause, **self._own})({self._x.value: np.array([x])})[
+            :, 0
+        ]
         return float(np.dot([sign for sign, _ in parts], values))
 
 

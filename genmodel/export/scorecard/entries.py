@@ -63,9 +63,13 @@ class Sections:
             return self._category(name, parts)
         variable = line.variable if len(line.columns) > 1 else column(name)
         inner = {node for node in steps(*(part for _, part in parts)) if node.args and node in self.formula.clauses}
-        if variable is None or inner - {variable} or not all(self._is_separable(part, variable) for _, part in parts):
+        inner -= {variable, *(term for _, term in line.terms)}
+        if variable is None or inner or not all(self._is_separable(part, variable) for _, part in parts):
             return self._rules(line, parts)
-        return self._curve(line, parts, variable)
+        # `2 * a / b` has no subtree `a / b` until its weight is taken out.
+        whole = [(1, call("*", weight, term)) for weight, term in line.terms] if variable.args else parts
+        curve = Curve(whole, variable, self.formula.clauses)
+        return self._curve(line, parts, curve) if curve.has_bins else self._rules(line, parts)
 
     def _category(self, name: str, parts: Sequence[Part]) -> Section:
         stored = self.model.columns[name]
@@ -88,22 +92,20 @@ class Sections:
         entries += [self._fixed(Entry(name, "other", words), rest - centre), self._blank(name, stored, blank - centre)]
         return Section(name, tuple(entries), centre)
 
-    def _curve(self, line: Line, parts: Sequence[Part], variable: Node) -> Section:
+    def _curve(self, line: Line, parts: Sequence[Part], curve: Curve) -> Section:
+        variable = curve.variable
         clause = self.formula.clauses.get(variable, Clause())
-        # `2 * a / b` has no subtree `a / b` until its weight is taken out.
-        whole = [(1, call("*", weight, term)) for weight, term in line.terms] if variable.args else parts
-        curve, origin = Curve(whole, variable, clause), clause.origin
         name = printing.show(variable) if variable.args else variable.value
         centre = 0.0 if name == self.model.roles.offset else self._centre(parts, curve.at(math.nan))
         entries = list(self._inputs(line.columns, ()) if variable.args else ())
         entries += self._preparation(name, replace(clause, fill=None))
-        entries += [self._range(name, curve, piece, centre, origin) for piece in curve.bins()]
+        entries += [self._range(name, curve, piece, centre, clause.origin) for piece in curve.bins()]
         if not variable.args:
             for code in codes_of(self.formula).get(name, ()):
                 entry = Entry(name, "code", f"the code {printing.number(code)}", (code,))
                 entries.append(self._fixed(entry, curve.at(code) - centre))
             entries.append(self._blank(name, self.model.columns[name], curve.at(math.nan) - centre))
-        elif clause.fill is not None:
+        elif math.isfinite(curve.at(math.nan)):
             entries.append(self._fixed(Entry(name, "blank", "cannot be computed"), curve.at(math.nan) - centre))
         return Section(name, tuple(entries), centre)
 

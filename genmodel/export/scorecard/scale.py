@@ -9,7 +9,7 @@ from typing import Literal
 from genmodel.errors import GenmodelError, quoted
 from genmodel.export.request import Request
 from genmodel.formula import Node, printing, sums
-from genmodel.formula.tree import call, constant
+from genmodel.formula.tree import CONSTANT, call, constant
 from genmodel.record.model import ModelRecord
 from genmodel.record.summaries import key
 
@@ -85,22 +85,23 @@ class Scale:
         start, error = self.entry(value, finer=1)
         allowed, shown = _RULE_ERROR * 10.0**-self.decimals / len(terms), []
         for weight, term, reach in terms:
-            exact = self.factor * weight
+            exact = float(f"{self.factor * weight:.15g}")
             candidates = (float(f"{exact:.{digits}g}") for digits in range(2, 17))
             short = next((each for each in candidates if each == exact or abs(each - exact) * reach <= allowed), exact)
             error += abs(short - exact) * reach if short != exact else 0.0
             shown.append((short, term))
-        whole = [term for _, term in shown if _divides(term)]  # `x / 0` is 1, so a weight stays outside a quotient
+        whole = [term for _, term in shown if _stays_whole(term)]
         tree = sums.join(sums.Sum(0 if self.relative else start, tuple(shown)), whole)
         if self.relative:
             tree = call("exp", tree) if start == 1 else call("*", constant(start), call("exp", tree))
         return f"{self.unit} = {printing.show(tree)}", error
 
 
-def _divides(term: Node) -> bool:
+def _stays_whole(term: Node) -> bool:
+    """A weight stays outside a quotient, since `x / 0` is 1, and outside a product that has a weight of its own."""
     while term.op == "*":
         term = term.args[0]
-    return term.op == "/"
+    return term.op in ("/", CONSTANT)
 
 
 def _exp(value: float) -> float:
