@@ -57,7 +57,7 @@ def fit_job(source: Any, target: str, **settings: Any) -> Job:
         raise GenmodelError("--stability tells how often a search finds each line, so it needs an evolved formula")
     if note := custom.export_note(options.primitives or ()):
         warnings.warn(note, GenmodelWarning, stacklevel=3)
-    method = Method.of(options, form, params, None if pick == "baseline" else pick)
+    method = Method.of(options, form, params, None if pick is None or pick == "baseline" else int(pick))
     return Job(source, setup, method, as_given(settings), RIDGE if pick == "baseline" else FORMULA)
 
 

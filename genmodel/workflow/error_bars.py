@@ -51,7 +51,8 @@ def with_cross_fitted_intervals(model: Model, method: Method, found: Found, expo
         held = folds == fold
         formula = method.fit(rows.take(np.flatnonzero(~held)), earlier=found).version.formula
         predictions[held] = formula.evaluate(rows.frame[held])
-    # All the rows chose the terms. Choosing one is counted as fitting one more constant.
-    count, chosen = len(found.rows), min(len(model.formula.terms), len(found.rows) // 2) * found.discovered
+    # All the rows chose the terms. Each column or operator that they chose is counted as half a fitted constant.
+    count, tree = len(found.rows), model.formula.tree
+    chosen = min(tree.size - tree.constants, count) / 2 if found.discovered else 0
     errors = (rows.target - predictions) * np.sqrt((count + chosen) / (count - chosen))
     return with_intervals(model, rows, rows.target - errors, exposures)

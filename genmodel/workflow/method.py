@@ -11,7 +11,7 @@ from genmodel import forms, uncertainty
 from genmodel.errors import GenmodelError, GenmodelWarning
 from genmodel.evolve import search
 from genmodel.evolve.options import Options
-from genmodel.evolve.outcome import Outcome
+from genmodel.evolve.outcome import Outcome, Scale
 from genmodel.evolve.refit import refit
 from genmodel.evolve.space import steering
 from genmodel.formula import Formula, Node, tree
@@ -115,14 +115,14 @@ class Method:
         if self.typed is not None:
             return Found(rows, training.versions([self.typed], rows, raw=True)[0])
         if self.form is not None:
-            fitted = forms.fit(self.form, rows, self.options, earlier and earlier.form)
+            fitted = forms.fit(self.form, rows, self.options, earlier.form if earlier else None)
             for problem in () if earlier else fitted.problems:
                 warnings.warn(problem, GenmodelWarning, stacklevel=4)
             return Found(rows, Version(fitted.formula), fitted.outcome, fitted)
         if self.edit is not None:
             with warnings.catch_warnings(action="ignore" if earlier else None, category=GenmodelWarning):
                 formula = refit(self.edit.formula, rows, self.options, self.edit.without, self.edit.added)
-            scale = "log-odds" if rows.binary else "amount"
+            scale: Scale = "log-odds" if rows.binary else "amount"
             outcome = Outcome(formula, scale, (formula,), None, "converged", style_of(formula.tree))
             return Found(rows, Version(formula), outcome)
         outcome = search(rows, self.options, progress)

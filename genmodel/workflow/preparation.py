@@ -237,8 +237,8 @@ def _summary(name: str, rows: Rows, target: tables.Target) -> str:
     name, mean = name.replace("the table", "The table"), np.average(rows.target, weights=rows.weights)
     count = f"{len(rows):,} rows" + ("" if rows.groups is None else f" in {rows.unit_count:,} groups")
     weighted = "" if rows.weights is None else "weighted "
-    if rows.exposed:
-        rate, total = (f"{float(f'{each:.4g}'):,.12g}" for each in (mean, np.sum(rows.weights)))
+    if rows.exposed and rows.weights is not None:
+        rate, total = (f"{float(f'{each:.4g}'):,.12g}" for each in (mean, rows.weights.sum()))
         return f"{name}: {count}. Target: {target.name} ({rate} for each unit of exposure, of {total} in all)."
     if target.binary:
         return f"{name}: {count}. Event: {target.name} = {target.event} ({weighted}{100 * mean:.3g}%)."

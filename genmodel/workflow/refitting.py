@@ -16,7 +16,8 @@ _ROLES = ("weight", "weight_kind", "group", "time", "population_rate", "exposure
 def remembered(model: Model, target: str, used: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the model was fitted with, under those that are `given` now. `used` columns stay in it."""
     roles = model.roles
-    settings = {name: getattr(roles, name) for name in _ROLES} | {
+    settings: dict[str, Any] = {name: getattr(roles, name) for name in _ROLES}
+    settings |= {
         "positive": model.event,
         "family": f"tweedie:{roles.power}" if roles.power else roles.family,
         "ordered": {name: levels for name, levels in roles.ordered.items() if name in used},

@@ -57,8 +57,8 @@ def evolve(rows: Rows, options: Options) -> Outcome:
 
 
 def roles_of(options: Options, **roles: Any) -> Roles:
-    monotone = {"increasing": tuple(options.increasing), "decreasing": tuple(options.decreasing)}
-    return Roles(**monotone, steps=options.steps, neutral_blanks=options.neutral_blanks, **roles)
+    roles |= {"increasing": tuple(options.increasing), "decreasing": tuple(options.decreasing)}
+    return Roles(steps=options.steps, neutral_blanks=options.neutral_blanks, **roles)
 
 
 def model_of(
