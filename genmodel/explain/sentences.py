@@ -176,7 +176,7 @@ class _Writer:
             if len(run) > 2:
                 first, last = (self.place(variable, run[end][0][0]) for end in (0, -1))
                 total = self.size(sum(jump for _, jump in run))
-                parts.append(f"{way} {len(run)} times between {first} and {last} (by {total} in all)")
+                parts.append(f"{way} at {len(run)} points from {first} to {last} (by {total} in all)")
             else:
                 sizes = (
                     f"by {self.size(j)} {later if past else 'at'} {self.place(variable, k)}" for (k, past), j in run

@@ -52,7 +52,7 @@ CASES = [  # a formula, its sentence, and a size that the sentence states: two r
     ),
     (
         " + ".join(f"{-0.2 if knot < 70 else 0.3} * (x > {knot})" for knot in range(10, 80, 10)),
-        "As x rises, the risk steps down 6 times between 10 and 60 (by 1.2 in all), then up by 0.3 above 70.",
+        "As x rises, the risk steps down at 6 points from 10 to 60 (by 1.2 in all), then up by 0.3 above 70.",
         ({"x": 10}, {"x": 61}, -1.2),
     ),
     ("2 * (50 - x > 20)", "The risk is 2 higher where x is below 30.", ({"x": 30}, {"x": 29}, 2)),
