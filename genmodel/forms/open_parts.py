@@ -13,6 +13,7 @@ import numpy as np
 
 from genmodel import glm
 from genmodel.evolve import Options, search
+from genmodel.evolve.space import steering
 from genmodel.forms.estimate import Estimate
 from genmodel.forms.form import Parameter
 from genmodel.forms.model import FormModel
@@ -228,10 +229,14 @@ class OpenForm:
         """A working response is fitted by least squares, and no two are alike enough to share a checkpoint."""
         options = self.options
         rising, falling = ([n for n in names if n in part.value] for names in (options.increasing, options.decreasing))
-        locked = [term for term in options.lock if set(Formula.parse(str(term)).columns) <= set(part.value)]
+        known, own = list(self.rows.frame), set(part.value)
+        locked = [term for term in options.lock if own.issuperset(steering.columns_named([term], known))]
+        bans = [ban for ban, names in zip(options.ban, steering.banned_columns(options.ban, known)) if names <= own]
         options = replace(options, objective="likelihood", start=None, increasing=rising, decreasing=falling)
         seconds = options.max_time and options.max_time / (2 * len(self.parts))
-        return replace(options, lock=locked, max_time=seconds, evolution=replace(options.evolution, checkpoint=None))
+        return replace(
+            options, lock=locked, ban=bans, max_time=seconds, evolution=replace(options.evolution, checkpoint=None)
+        )
 
     def _filling(self, found: Formula) -> Filling:
         """A column that the form also reads keeps the form's clause, and so the form's origin for its dates."""

@@ -106,7 +106,7 @@ class _Search:
             numbers = self.drawn if fresh else self.rng.permutation(self.drawn)[: self.rng.integers(1, 4)].tolist()
             theta = self._redrawn(self.given if fresh else best.theta, numbers, keep=False)
             if attempt % 4 < 2 or self.waves or self.steps:
-                for number in self.rng.permutation(numbers).tolist():
+                for number in [*self.rng.permutation(numbers).tolist(), *self.waves.intersection(numbers)]:
                     theta = self._redrawn(theta, [number], keep=True)
             if not np.isfinite(theta).all():
                 continue

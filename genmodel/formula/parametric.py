@@ -110,11 +110,15 @@ class Parametric:
                 smooth.update(args)
         return [number for number, slot in self._leaves.items() if slot not in smooth]
 
-    def reach(self, number: int) -> float:
-        """How far a threshold can matter: the widest range, in the last values, of what it stands beside."""
+    def span(self, number: int) -> tuple[float, float]:
+        """Where a threshold can matter, by the last values: within what it is compared with, or else about itself."""
         slot = self._leaves[number]
-        beside = [self._values[i] for _, _, args, _ in self._steps if slot in args for i in args]
-        return max(float(np.ptp(values)) for values in beside) or max(float(np.abs(self._values[slot]).max()), 1.0)
+        primitive, args = next((primitive, args) for _, primitive, args, _ in self._steps if slot in args)
+        beside, own = self._values[args[args[0] == slot and len(args) > 1]], self._values[slot]
+        if primitive.precedence == COMPARISON:
+            return min(np.min(beside), np.min(own)), max(np.max(beside), np.max(own))
+        reach = max(np.abs(beside).max(), np.abs(own).max()) or 1.0
+        return np.min(own) - reach, np.max(own) + reach
 
     def is_linear_in(self, numbers: Collection[int]) -> bool:
         """Whether the tree is a weighted sum with these parameters as its weights, whatever the others are."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -86,7 +86,7 @@ class Linearised:
 
 class Errors(NamedTuple):
     standard: np.ndarray  # of each free parameter; NaN if it is not identified
-    multiplier: float  # of a standard error, for half an interval
+    multiplier: np.ndarray | float  # of a standard error, for half an interval
     dispersion: float  # the deviance that one unit of chi-squared stands for
     freedom: float
     method: str
@@ -94,7 +94,7 @@ class Errors(NamedTuple):
     def spread(self, free: np.ndarray) -> np.ndarray:
         """For all the parameters: a row of standard errors, and two of the intervals' ends less the estimates."""
         spread = np.full((3, len(free)), np.nan)
-        spread[:, free] = self.standard * np.array([[1], [-self.multiplier], [self.multiplier]])
+        spread[:, free] = self.standard, -self.multiplier * self.standard, self.multiplier * self.standard
         return spread
 
 
@@ -105,24 +105,51 @@ def errors_of(fit: Linearised, sampling: Sampling, others: int = 0, cautious: bo
         return Errors(np.full(len(fit.rows), np.nan), math.nan, math.nan, 0, "No rows are left to measure errors by.")
     dispersion, method, is_known = _dispersion(fit, sampling, freedom)
     variances = classical = dispersion * np.vecdot(fit.root, fit.root)
-    spare, is_normal = math.inf if is_known else freedom, fit.problem.family is glm.NORMAL
+    multiplier: Any = special.stdtrit(1e12 if is_known else freedom, (1 + LEVEL) / 2)
     if (sampling.robust or cautious) and freedom >= 1:
-        influence = fit.root @ (fit.root.T @ fit.rows) * (fit.gradient / np.sqrt(sampling.expansion))
-        if (groups := sampling.groups) is None:
-            variances = influence**2 @ (1 / sampling.people) * (count / freedom if is_normal else 1)
-            method, support = "Robust (sandwich) errors", (fit.rows != 0) @ sampling.people
-        else:
-            spare = int(groups.max())
-            totals = np.array([np.bincount(groups, row) for row in influence]).reshape(len(influence), spare + 1)
-            variances = np.vecdot(totals, totals) * ((spare + 1) / spare * (count - 1) / freedom)
-            method = "Errors that are robust to clustering by group"
-            support = np.array([np.count_nonzero(np.bincount(groups, row != 0)) for row in fit.rows])
+        variances, multipliers, support = _sandwich(fit, sampling, count, freedom)
         # A parameter that rests on one row or group leaves no residual there, so its robust error would be 0.
-        variances = np.where(cautious | (support < _FEWEST_UNITS), np.maximum(variances, classical), variances)
+        thin = support < _FEWEST_UNITS
+        variances = np.where(cautious | thin, np.maximum(variances, classical), variances)
+        multiplier = np.where(thin, multiplier, multipliers) if sampling.robust else multiplier
+        method = (
+            "Robust (sandwich) errors" if sampling.groups is None else "Errors that are robust to clustering by group"
+        )
         dispersion *= float(np.median(np.nan_to_num(variances / classical, nan=1))) if len(variances) else 1
-    multiplier = float(special.stdtrit(min(spare, 1e12), (1 + LEVEL) / 2))
     standard = np.where(fit.unidentified, np.nan, np.sqrt(variances))
     return Errors(standard, multiplier, dispersion, freedom, f"{method}.")
+
+
+def _sandwich(fit: Linearised, sampling: Sampling, count: float, freedom: float) -> tuple[np.ndarray, ...]:
+    """For each parameter: its robust variance, its interval's multiplier, and the rows or groups that it rests on.
+
+    The variances have the usual small-sample factors. Those are too small where a few units hold most of the leverage,
+    so a multiplier corrects each unit's residual for its leverage, and takes the effective number of units.
+    """
+    groups, people = sampling.groups, sampling.people * sampling.expansion
+
+    def by_unit(values: np.ndarray) -> np.ndarray:
+        if groups is None:
+            return values
+        return np.array([np.bincount(groups, row) for row in values]).reshape(len(values), groups.max() + 1)
+
+    effects = fit.root @ (fit.root.T @ fit.rows)
+    pulls = effects * np.sqrt(fit.curvature)
+    shares = by_unit(pulls**2) + by_unit(pulls) ** 2  # of the variance, if a group's errors correlate by a half
+    shares /= shares.sum(axis=1, keepdims=True) + 1e-300
+    if groups is None:
+        copies, factor = people, count / freedom if fit.problem.family is glm.NORMAL else 1
+    else:
+        units = groups.max() + 1
+        copies, factor = np.bincount(groups, people / sampling.people) / np.bincount(groups), units / (units - 1)
+        factor *= (count - 1) / freedom
+    squares, leverages = by_unit(effects * fit.gradient) ** 2 / copies, shares / copies
+    variances = factor * squares.sum(axis=1)
+    corrected = np.sum(squares / np.maximum(1 - leverages, 0.25), axis=1)
+    effective = np.maximum(1 / (np.vecdot(shares, leverages) + 1e-300) - 1, 1)
+    stretch = np.sqrt(np.fmax(corrected / (variances + 1e-300), 1))
+    support = np.sum((by_unit(1.0 * (fit.rows != 0)) > 0) * copies, axis=1)
+    return variances, stretch * special.stdtrit(np.minimum(effective, 1e12), (1 + LEVEL) / 2), support
 
 
 def _dispersion(fit: Linearised, sampling: Sampling, freedom: float) -> tuple[float, str, bool]:

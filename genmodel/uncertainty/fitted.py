@@ -8,7 +8,7 @@ import pandas as pd
 from genmodel import glm
 from genmodel.formula import Formula
 from genmodel.formula.parametric import Parametric
-from genmodel.formula.tree import call
+from genmodel.formula.tree import MISSING, call
 from genmodel.table.rows import Rows
 from genmodel.uncertainty import selection, thresholds
 from genmodel.uncertainty.errors import Linearised, Sampling, errors_of, table
@@ -21,14 +21,18 @@ _REDUNDANT = 1e-9  # the share of a derivative's square that those before it lea
 
 
 def constants(
-    formula: Formula, rows: Rows, discovered: bool = True, calibration: tuple[float, float] | None = None
+    formula: Formula,
+    rows: Rows,
+    discovered: bool = True,
+    calibration: tuple[float, float] | None = None,
+    neutral_blanks: bool = False,
 ) -> pd.DataFrame:
     """The intercept, each term's weight, and the fitted numbers inside the terms, with errors and 95% intervals.
 
-    If `discovered`, these rows chose the terms, and the intervals allow for that. Otherwise the numbers inside the
-    terms are taken as given. A `calibration` is the intercept and slope that turn a raw score into a prediction.
+    If `discovered`, these rows chose the terms, and the intervals allow for that. A `calibration` is the intercept and
+    slope that turn a raw score into a prediction. Under `neutral_blanks`, a blank's weight is computed, not fitted.
     """
-    freed = Freed(formula, rows.offset, inner=discovered)
+    freed = Freed(formula, rows.offset)
     theta = np.array([each.value for each in freed.constants])
     with np.errstate(all="ignore"):
         problem, sampling = _problem(freed, rows, calibration)
@@ -42,17 +46,19 @@ def constants(
         if discovered:
             # A card's constants are shrunk and rounded. An interval holds them, and the plain estimate's interval.
             shift = np.zeros(len(theta))
-            if np.all(sampling.expansion == 1):
+            if np.all(sampling.expansion == 1) and not neutral_blanks:
                 shift[free] = np.clip(fit.step, -3 * errors.standard, 3 * errors.standard)
             weights = {i: each.weight for i, each in enumerate(freed.constants) if each.weight is not None}
             spread = selection.widened(spread, theta + shift, weights, rows.frame.shape[1])
-            low, high = np.minimum(shift + spread[1], 0), np.maximum(shift + spread[2], 0)
-            spread = np.array([(high - low) / (2 * errors.multiplier), low, high])
+            low, high = np.minimum(shift + spread[1], -spread[0]), np.maximum(shift + spread[2], spread[0])
+            spread = np.array([spread[0] * np.nan_to_num((high - low) / (spread[2] - spread[1]), nan=1), low, high])
             method += " They are widened because the same rows chose the terms, most for a term that barely passed."
         spread[1:] += theta
         for place in steps if errors.freedom else ():
             spread[:, place] = thresholds.interval(problem, theta, place, place, errors.dispersion)
     free[steps] = True
+    if neutral_blanks:
+        free &= [each.term is None or each.term.op != MISSING for each in freed.constants]
     order = sorted(np.flatnonzero(free).tolist(), key=lambda i: (freed.constants[i].weight or 0, i))
     lines = [each.line for each in freed.constants]
     return table(names_of(freed.constants), theta, spread, lines, method).iloc[order]
@@ -64,7 +70,7 @@ def _problem(freed: Freed, rows: Rows, calibration: tuple[float, float] | None) 
     if calibration:
         tree = call("+", calibration[0], call("*", calibration[1], tree))
         family = glm.LOGISTIC if rows.binary else glm.NORMAL
-    elif tree.op == "exp" and rows.family is None and not (rows.binary or rows.sigma) and rows.target.min() >= 0:
+    elif freed.exponential and rows.family is None and not (rows.binary or rows.sigma) and rows.target.min() >= 0:
         family = glm.POISSON  # the quasi-likelihood by which the search fits `exp(sum)`
     chances = _chances(rows, int(np.clip(_MOST_CELLS / len(freed.constants), *_ROWS)))
     index = np.flatnonzero(np.random.default_rng(0).random(len(rows))[rows.units] < chances)

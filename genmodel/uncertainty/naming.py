@@ -38,10 +38,10 @@ def line_name(columns: tuple[str, ...]) -> str:
 class Freed:
     """A formula as `intercept + Σ weight * term`, with a parameter for each fitted number.
 
-    The intercept and the weights come first. If not `inner`, the numbers inside the terms stay as they are.
+    The intercept and the weights come first.
     """
 
-    def __init__(self, formula: Formula, offset: str | None = None, inner: bool = True) -> None:
+    def __init__(self, formula: Formula, offset: str | None = None) -> None:
         self.formula, self.clauses = formula, dict[Node, Clause](formula.clauses)
         self.constants: list[Constant] = []
         total = sums.split(formula.tree)
@@ -50,10 +50,10 @@ class Freed:
         has_intercept = total.intercept or len(terms) != 1  # one law with no intercept says that there is none
         parts = [self._new(total.intercept)] if has_intercept else []
         weights = [self._new(weight) for weight, _ in terms]
-        self.linear = len(self.constants)
+        self.linear, self.exponential = len(self.constants), total.exponential
         for weight, (_, term) in zip(weights, terms):
             first = len(self.constants)
-            freed = fold(term, self._freed) if inner else term
+            freed = fold(term, self._freed)
             for i in (weight.value, *range(first, len(self.constants))):
                 self.constants[i] = Constant(self.constants[i].value, freed, weight.value, lines[term])
             parts.append(call("*", weight, freed))

@@ -9,7 +9,7 @@ from genmodel.uncertainty.problem import Problem
 # The likelihood ratio of a threshold has the distribution function (1 - exp(-x / 2))^2, not chi-squared's.
 _CRITICAL = -2 * np.log(1 - np.sqrt(LEVEL))
 _HOPELESS = 6  # times the critical value: the deviance is not followed further
-_DISTANCES = np.geomspace(2e-4, 1, 30)  # as shares of the reach
+_DISTANCES = np.geomspace(2e-4, 1, 30)  # as shares of the way to the end of its span
 
 
 def profile(problem: Problem, theta: np.ndarray, number: int, place: int, most: float) -> list[dict[float, float]]:
@@ -18,10 +18,9 @@ def profile(problem: Problem, theta: np.ndarray, number: int, place: int, most: 
     `number` is the parameter's in the tree, and `place` its index in `theta`.
     """
     least, trial, sides = problem.deviance(theta), theta.copy(), []
-    reach = problem.curve.reach(number)
-    for sign in (-1, 1):
+    for end in problem.curve.span(number):
         rises = {}
-        for value in (theta[place] + sign * reach * _DISTANCES).tolist():
+        for value in (theta[place] + (end - theta[place]) * _DISTANCES).tolist():
             trial[place] = value
             rises[value] = float(problem.deviance_of(problem.curve(trial, number))) - least
             if rises[value] > most:

@@ -67,7 +67,9 @@ def test_weights_errors_and_intervals_equal_statsmodels(case):
     table = np.column_stack([expected.params, expected.bse, expected.conf_int()])
     result = fit(Form(text, ["a", "b", "c"]), rows)
     for found in (result.constants, uncertainty.constants(result.formula, rows, discovered=False)):
-        np.testing.assert_allclose(found[["value", "standard_error", "low", "high"]], table, rtol=1e-5, atol=1e-6)
+        np.testing.assert_allclose(found[["value", "standard_error"]], table[:, :2], rtol=1e-5, atol=1e-6)
+        widths = (found["high"] - found["low"]) / (table[:, 3] - table[:, 2])
+        assert widths.between(1 - 1e-5, 1.05 if "obust" in found.attrs["method"] else 1 + 1e-5).all()
 
 
 def test_a_forms_intervals_cover_as_often_as_they_say():
@@ -96,6 +98,17 @@ def test_each_fitted_number_is_listed_on_its_line_but_not_those_of_a_shape():
     }
     assert table["value"].between(table["low"], table["high"]).all()
     assert (table["high"] - table["low"]).between(1e-3, 1).all()
+
+
+def test_a_threshold_that_the_rows_do_not_bound_stays_within_its_column():
+    row = uncertainty.constants(Formula.parse("0.01 + 0.001 * (z > 1.2)"), Rows(FRAME, AMOUNT - ETA, False)).iloc[-1]
+    assert (row["low"], row["high"]) == pytest.approx((FRAME["z"].min(), FRAME["z"].max()))
+
+
+def test_a_neutral_blanks_weight_is_not_listed():
+    rows = Rows(FRAME.assign(x=FRAME["x"].mask(WEIGHTS < 0.5)), AMOUNT, False)
+    formula = Formula.parse("0.1 + 0.8 * x + 0.01 * missing(x) where x: blank is 0")
+    assert uncertainty.constants(formula, rows, neutral_blanks=True).index.tolist() == ["intercept", "x"]
 
 
 def test_a_raw_score_has_the_errors_of_its_calibrated_twin():
