@@ -49,9 +49,9 @@ def main(folder: Path, sets: list[str], style: str, level: float, seed: int, spl
         raise click.ClickException("none of the sets has an amount as its target")
     table = pd.DataFrame(runs).groupby("set", as_index=False).mean()
     click.echo(markdown(table))
-    ratios = np.exp(np.log(table[["to constant", "to floored"]]).mean())
+    ratios = table[["to constant", "to floored"]].median()
     click.echo(
-        f"\nLeast coverage: {table['coverage'].min():.1%}. Width, as a geometric mean: {ratios.iloc[0]:.3f} of a "
+        f"\nLeast coverage: {table['coverage'].min():.1%}. Width, in the median set: {ratios.iloc[0]:.3f} of a "
         f"constant band that covers as much, and {ratios.iloc[1]:.3f} of one that is also cut off at 0."
     )
     if level == 0.9 and (table["coverage"].min() < LEAST_COVERAGE or ratios.iloc[0] >= 1):
