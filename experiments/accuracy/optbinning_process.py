@@ -32,5 +32,5 @@ def predict(model: bytes, cells: dict[str, list]) -> list[float]:
 if __name__ == "__main__":
     action, arguments = pickle.load(sys.stdin.buffer)
     with contextlib.redirect_stdout(sys.stderr):
-        answer = {"fit": fit, "predict": predict}[action](*arguments)
+        answer = fit(*arguments) if action == "fit" else predict(*arguments)
     pickle.dump(answer, sys.stdout.buffer)

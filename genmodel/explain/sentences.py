@@ -24,6 +24,7 @@ _PERCENTAGE_PACES = ", at a growing percentage rate", ", at a shrinking percenta
 _TESTS = (MEMBER, MISSING, CODE)
 
 
+@np.errstate(all="ignore")
 def sentence(line: Line, formula: Formula, subject: str, frame: pd.DataFrame | None = None) -> str:
     """`subject` is what the score stands for. Sizes are in the score's units, or percentages under a log link.
 
@@ -74,6 +75,8 @@ class _Writer:
         return None
 
     def size(self, effect: float) -> str:
+        if not math.isfinite(effect):
+            return "more than 1e308"
         if not self.relative:
             return _short(abs(effect), 2)
         if abs(effect) > math.log(3):
@@ -97,8 +100,8 @@ class _Writer:
         """A power of ten to quote a slope over: a small part of the usual range, and whole for whole numbers."""
         low, high = self.usual(variable) or (0, 4)
         stride = 10.0 ** math.floor(math.log10((high - low) / 4))
-        if self.relative:
-            stride /= 10 ** max(math.ceil(math.log10(abs(slope * stride))), 0)
+        if self.relative and abs(slope * stride) > 1:
+            stride = 10.0 ** math.floor(-math.log10(abs(slope)))
         seen = self.seen(variable)
         return max(stride, 1.0) if seen.size and not (seen % 1).any() else stride
 
@@ -193,7 +196,7 @@ class _Writer:
         slopes = slopes[sum(knot <= low for knot in knots) :][: sum(low < knot < high for knot in knots) + 1]
         knots, steepest = [knot for knot in knots if low < knot < high], np.abs(slopes).max()
         if not 0 < steepest < math.inf:
-            return f"does not change with {name}"
+            return f"{'depends on' if steepest else 'does not change with'} {name}"
         if self.is_flag(variable):
             gap = np.diff(_total(terms, variable, np.array([0.0, 1.0])))[0]
             return f"is {self.change(gap)} where {name} is 1 than where it is 0"
@@ -246,7 +249,8 @@ class _Writer:
             pace = slower if not pace else f", fastest near {near(steepest)}" if inside else ""
         gap = np.diff(_total(terms, variable, np.array(usual, dtype=float)))[0]
         ends = " and ".join(self.place(variable, end) for end in usual)
-        return f"{_way(way)} with {name}{pace}" + (f" (by {self.size(gap)} between {ends})" if gap * way > 0 else "")
+        size = f" (by {self.size(gap)} between {ends})" if 0 < gap * np.sign(way) < math.inf else ""
+        return f"{_way(way)} with {name}{pace}{size}"
 
     def _wave(self, terms: Terms, variable: Node) -> str:
         weight, wave = next(entry for entry in terms if form_of(entry[1], variable) == "wave")
@@ -307,7 +311,8 @@ class _Writer:
         """
         variable = column(columns_of(factor)[0])
         if factor.op not in ("min", "max"):
-            points = np.linspace(*(self.usual(variable) or (1, 2)), 50)
+            low, high = self.usual(variable) or (1, 2)
+            points = np.linspace(low, high, 50)
             slopes = np.diff(_total([(1, factor)], variable, points)) / np.diff(points)
             return (float(slopes.mean()) if (slopes >= 0).all() or (slopes <= 0).all() else 0), ""
         knot = _knot(factor, variable)
@@ -325,8 +330,7 @@ def _only_number(line: Line) -> Node | None:
 
 
 def _total(terms: Terms, variable: Node, points: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return np.sum([weight * values_at(term, variable, points) for weight, term in terms], axis=0)
+    return np.sum([weight * values_at(term, variable, points) for weight, term in terms], axis=0)
 
 
 def _knot(term: Node, variable: Node) -> float:

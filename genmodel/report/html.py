@@ -97,7 +97,8 @@ def _terms(report: Findings) -> dict[str, list[dict[str, Any]]]:
     """For each line, a row of cells for each term's weight, and then for each constant inside a term."""
     figures, binary = report.result.constants, report.result.judged.binary
     known = {} if figures is None else constants.cells(figures).rename(columns=_KEYS).to_dict("index")
-    mean, rows = "{:.1%}".format if binary else writer(report.terms["mean"], 1), {}
+    mean = "{:.1%}".format if binary else writer(report.terms["mean"], 1)
+    rows: dict[str, list[dict[str, Any]]] = {}
     for term in report.terms.itertuples():
         cells = known.pop(term.term, {"value": printing.number(term.weight)})
         shown = term.rows >= FEW_ROWS  # the mean of a few rows would give their targets away
@@ -105,6 +106,7 @@ def _terms(report: Findings) -> dict[str, list[dict[str, Any]]]:
             {"name": term.term, **cells, "rows": f"{term.rows:,}", "mean": mean(term.mean) if shown else "–"}
         )
     for name, cells in known.items():
+        assert figures is not None
         cells["inner"] = constants.is_inner(name)
         rows.setdefault(figures.at[name, "line"], []).append({"name": name, **cells})
     return rows

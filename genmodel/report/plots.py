@@ -165,7 +165,7 @@ PLOTS: dict[str, Callable[[Findings], Figure]] = {
 def _contenders(report: Findings) -> dict[str, dict]:
     """The methods that are drawn, each with its style: the formula first, then the verdict's baseline."""
     against = report.result.judgement.against
-    styles = {FORMULA: {}, against: {}} | _LINES | {against: _BASELINE}
+    styles: dict[str, dict] = {FORMULA: {}, against: {}} | _LINES | {against: _BASELINE}
     return {name: style for name, style in styles.items() if name in report.result.contenders}
 
 

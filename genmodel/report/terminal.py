@@ -253,7 +253,8 @@ def _front(report: Findings) -> list[str]:
     shown = shown.assign(chosen=shown["chosen"].map({True: "*", False: ""}))
     figures = shown.drop(columns=["formula", *(["distinct", "tied", "variation"] if len(front) > 1 else [])])
     top, *rows = table(_figures(figures, tied=_percent).rename(columns={"chosen": ""}), left=("style",))
-    block, before = [heading, f"{top}  formula"], []
+    block = [heading, f"{top}  formula"]
+    before: list[str] = []
     for place, row, expression, chosen in zip(shown.index, rows, shown["formula"], shown["chosen"]):
         lines = [" with ".join(line.columns) for line in lines_of(report.versions[place].tree)]
         if len(expression) > _WHOLE:

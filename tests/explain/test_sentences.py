@@ -173,3 +173,23 @@ def test_a_weight_rests_on_the_rows_where_its_term_acts():
 def test_a_neutral_blank_is_called_so():
     text = "0.5 * (x > 50) + 0.25 * missing(x) where x: blank is 50"
     assert said(text, neutral_blanks=True) == "The risk is 0.5 higher where x is above 50; a blank is neutral."
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_formula_on_any_table_gets_its_sentences():
+    rng = np.random.default_rng(10)
+    frame = FRAME.head(40).assign(z=np.nan, same=3.0, huge=rng.normal(size=40) * 1e300, tiny=rng.random(40) * 1e-300)
+    leaves = ["x", "z", "flag", "same", "huge", "tiny", "missing(x)", '(kind = "a")', "0", "2", "-30", "1e200"]
+    forms = "({} + {})|({} * {})|({} / {})|({})^{}|min({}, {})|max({}, {})|({} > {})|({} = {})|({} != {})".split("|")
+    forms += [f"{name}({{}})" for name in ("log", "exp", "sin", "sqrt", "abs", "tanh")]
+
+    def grown(depth):
+        if not depth or rng.random() < 0.2:
+            return rng.choice(leaves)
+        return rng.choice(forms).format(grown(depth - 1), grown(depth - 1))
+
+    for _ in range(400):
+        text = rng.choice(["{}", "exp({})"]).format(f"1 + {rng.choice([0, 0.5, 1e9])} * {grown(2)} - {grown(1)}")
+        for sentence in explain.line_table(Formula.parse(text), frame)["sentence"]:
+            assert sentence.endswith("."), text
+            assert not re.search(r"\b(nan|inf)\b", sentence), text
