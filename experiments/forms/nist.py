@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 lazy import lmfit
 
-from genmodel import forms
+from genmodel import FormulaRegressor, forms
 from genmodel.evolve import Options
 from genmodel.table.rows import Rows
 
@@ -80,12 +80,15 @@ def timed[T](work: Callable[[], T], repeats: int) -> tuple[T, float]:
 def measured(reference: Reference, seeds: list[int], repeats: int) -> dict[str, Any]:
     fitted, ours = timed(reference.from_start, repeats)
     rival, theirs = timed(reference.rival(), repeats)
+    estimator = FormulaRegressor(form=reference.text, params=reference.start)
+    _, whole = timed(lambda: estimator.fit(reference.frame, reference.target), repeats)
     reached, unaided = timed(lambda: sum(map(reference.is_reached_unaided, seeds)), 1)
     return {
         "problem": reference.name,
         "digits": digits(fitted.constants["value"], reference.values),
         "error digits": digits(fitted.constants["standard_error"], reference.errors),
         "ms": ours,
+        "estimator ms": whole,
         "lmfit digits": digits(rival, reference.values),
         "lmfit ms": theirs,
         "no start": reached / len(seeds),
@@ -102,13 +105,13 @@ def main() -> None:
     table = pd.DataFrame([measured(each, given.seeds, given.repeats) for each in references(given.folder)])
     print(table.round(1).to_string(index=False))
     certified = (table["digits"] >= 4) & ((table["error digits"] >= 2) | (table["problem"] == "Lanczos1"))
-    ratios = table["ms"] / table["lmfit ms"]
     print(f"From the far start: {certified.sum()} of {len(table)}; lmfit {(table['lmfit digits'] >= 4).sum()}")
     print(f"With no start: {table['no start'].sum():.1f}, in a median {table['no start ms'].median():.0f} ms")
-    print(
-        f"Time against lmfit's: median {ratios.median():.2f}, "
-        f"in all {table['ms'].sum() / table['lmfit ms'].sum():.2f}; within twice on {(ratios <= 2).sum()}"
-    )
+    for name in ("ms", "estimator ms"):
+        ratios, total = table[name] / table["lmfit ms"], table[name].sum() / table["lmfit ms"].sum()
+        print(
+            f"{name} over lmfit's: median {ratios.median():.2f}, in all {total:.2f}; within 2 on {(ratios <= 2).sum()}"
+        )
 
 
 if __name__ == "__main__":

@@ -14,9 +14,9 @@ from genmodel.forms import probabilities, setting
 from genmodel.forms.estimate import Estimate
 from genmodel.forms.form import Form
 from genmodel.forms.model import FormModel
-from genmodel.forms.open_parts import Filled, OpenForm
+from genmodel.forms.open_parts import Filled, OpenForm, label
 from genmodel.formula import Formula, Node
-from genmodel.formula.tree import call, column, parameter, substituted
+from genmodel.formula.tree import call, column, columns_of, parameter, substituted
 from genmodel.table import families, offsets
 from genmodel.table.rows import Rows
 from genmodel.uncertainty import selection, thresholds
@@ -84,14 +84,15 @@ def _reported(filled: Filled, notes: list[str]) -> FittedForm:
     model, estimate, fillings = filled
     names, rows, theta, fit = filled.names, model.rows, estimate.theta, estimate.linearised
     errors = errors_of(fit, Sampling.of(rows), int(estimate.steps.sum()))
-    spread, lines, method = errors.spread(fit.free), [""] * len(theta), errors.method
+    spread, method = errors.spread(fit.free), errors.method
     for part, filling in fillings.items():
         places = filled.places(part)
         weights = {i: places[each.weight] for i, each in zip(places, filling.constants) if each.weight is not None}
         spread = selection.widened(spread, theta, weights, len(part.value))
-        for place, each in zip(places, filling.constants):
-            lines[place] = each.line
-        method = f"{errors.method} Those of the open part are widened, because the same rows chose its terms."
+        if weights:
+            method = f"{errors.method} Those of the open part are widened, because the same rows chose its terms."
+        if not columns_of(filling.tree):
+            notes.append(f"The search found no effect for the open part {label(part)}.")
     spread[1:] += theta
     for place in np.flatnonzero(estimate.steps).tolist() if errors.freedom else ():
         spread[:, place] = thresholds.interval(model.problem, theta, model.numbers[place], place, errors.dispersion)
@@ -102,7 +103,7 @@ def _reported(filled: Filled, notes: list[str]) -> FittedForm:
             f"{quoted(names[place])} ended on its bound, {theta[place]:g}, so it has no standard error, and "
             "those of the other constants take it as fixed."
         )
-    constants = table(names, theta, spread, lines, method)
+    constants = table(names, theta, spread, [""] * len(theta), method)
     chi_squared = fit.pearson / errors.freedom if rows.sigma and errors.freedom > 0 else None
     problems = _problems(names, estimate, bool(np.isnan(errors.dispersion)))
     scale: Scale = "log-odds" if rows.binary else "amount"

@@ -119,6 +119,8 @@ def _written(tree: Node, numbers: Mapping[Node, Node]) -> Node:
     def tidied(node: Node, args: list[Node]) -> Node:
         if node.op == "neg" and args[0].op == CONSTANT:
             return constant(-args[0].value)
+        if node.op == "+" and args[1] == constant(0):
+            return args[0]
         if node.op in ("+", "-") and (positive := _negated(args[1])):
             return Node("-" if node.op == "+" else "+", (args[0], positive))
         return Node(node.op, tuple(args), node.value)

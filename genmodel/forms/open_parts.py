@@ -42,6 +42,7 @@ _MOST_PILOT_TERMS = 60
 _MOST_BENDS = 4
 _MOST_LEVELS = 12
 _ROUNDS = 3
+_PRUNING_TRIES = 2  # of the weakest terms, before a part is left as it is
 _PROGRESS = 0.5  # a round that cuts the deviance to this share of itself is followed by another
 _FAINT = 1e-4  # of the mean weight: a row that the part hardly moves has a wild working response
 
@@ -116,6 +117,7 @@ class OpenForm:
             found = best
             for part in self.parts:
                 found = self._identified(self._refitted(found, {part: self._searched(found, part)}))
+                found = found if self.options.lock else self._pruned(found, part)
             if number and self._length(found) >= self._length(best):
                 break
             before, best = best.estimate.deviance, found
@@ -167,6 +169,21 @@ class OpenForm:
                     ):
                         break
                 filled = trial
+        return filled
+
+    def _pruned(self, filled: Filled, part: Node) -> Filled:
+        """Without the terms, and the intercept, that no longer pay once all the constants are estimated together."""
+        own = filled.filling(part)
+        weights = [i for i, each in enumerate(own.constants) if each.term is None or each.weight == i]
+        if not weights:
+            return filled
+        fit, variances = filled.estimate.linearised, np.full(len(filled.estimate.theta), np.inf)
+        variances[fit.free] = np.vecdot(fit.root, fit.root)
+        scores = (filled.estimate.theta**2 / variances)[filled.places(part)]
+        for number in sorted(weights, key=lambda i: scores[i])[:_PRUNING_TRIES]:
+            trial = self._identified(self._with(filled, part, own.pinned(number, 0), afresh=False))
+            if self._length(trial) < self._length(filled) and trial.estimate.is_sound:
+                return self._pruned(trial, part)
         return filled
 
     def _with(self, earlier: Filled, part: Node, filling: Filling, afresh: bool) -> Filled:

@@ -60,7 +60,7 @@ class Problem:
         return float(self.deviance_of(self.eta(theta)))
 
     def minimum(
-        self, start: np.ndarray, evaluations: int, bounds: Bounds | None = None, tolerance: float = 1e-15
+        self, start: np.ndarray, evaluations: int, bounds: Bounds | None = None, tolerance: float = 1e-13
     ) -> np.ndarray:
         squares = _Residuals(self) if self.family is glm.NORMAL else _Scoring(self)
         return least_squares.minimize(squares, start, evaluations, tolerance, bounds=bounds)

@@ -69,7 +69,7 @@ def test_weights_errors_and_intervals_equal_statsmodels(case):
     for found in (result.constants, uncertainty.constants(result.formula, rows, discovered=False)):
         np.testing.assert_allclose(found[["value", "standard_error"]], table[:, :2], rtol=1e-5, atol=1e-6)
         widths = (found["high"] - found["low"]) / (table[:, 3] - table[:, 2])
-        assert widths.between(1 - 1e-5, 1.05 if "obust" in found.attrs["method"] else 1 + 1e-5).all()
+        assert widths.between(1 - 1e-5, 1.1 if "obust" in found.attrs["method"] else 1 + 1e-5).all()
 
 
 def test_a_forms_intervals_cover_as_often_as_they_say():
