@@ -180,7 +180,17 @@ def test_any_formula_on_any_table_gets_its_sentences():
     rng = np.random.default_rng(10)
     frame = FRAME.head(40).assign(z=np.nan, same=3.0, huge=rng.normal(size=40) * 1e300, tiny=rng.random(40) * 1e-300)
     leaves = ["x", "z", "flag", "same", "huge", "tiny", "missing(x)", '(kind = "a")', "0", "2", "-30", "1e200"]
-    forms = "({} + {})|({} * {})|({} / {})|({})^{}|min({}, {})|max({}, {})|({} > {})|({} = {})|({} != {})".split("|")
+    forms = [
+        "({} + {})",
+        "({} * {})",
+        "({} / {})",
+        "({})^{}",
+        "min({}, {})",
+        "max({}, {})",
+        "({} > {})",
+        "({} = {})",
+        "({} != {})",
+    ]
     forms += [f"{name}({{}})" for name in ("log", "exp", "sin", "sqrt", "abs", "tanh")]
 
     def grown(depth):
