@@ -104,7 +104,7 @@ class _FormulaEstimator(BaseEstimator):
             model = training.model_of(
                 found.outcome, found.rows, bare.columns, bare.target, bare.event, bare.seed or 0, bare.roles
             )
-            model = error_bars.with_constants(model, found.constants())
+            model = error_bars.with_constants(model, found.constants(method.options))
             self._model, self._pending = error_bars.with_cross_fitted_intervals(model, method, found, exposures), None
         return self._model
 

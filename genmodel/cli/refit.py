@@ -4,16 +4,8 @@ from typing import Any
 
 import click
 
-from genmodel.cli.options import (
-    check_outputs,
-    deliver,
-    file_argument,
-    given,
-    judging_options,
-    option,
-    out_option,
-    unused_name,
-)
+from genmodel.cli.delivery import check_outputs, deliver, unused_name
+from genmodel.cli.options import file_argument, given, judging_options, option, out_option
 from genmodel.table.options import reading_options
 lazy from genmodel.workflow.api import refit_job
 

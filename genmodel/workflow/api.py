@@ -20,7 +20,7 @@ from genmodel.workflow.result import Result
 from genmodel.workflow.setup import Setup
 
 _OF_JUDGING = ["objective", "depth", "seed"]
-_OF_REFIT = [*_OF_JUDGING, "increasing", "decreasing", "neutral_blanks"]
+_OF_REFIT = [*_OF_JUDGING, "increasing", "decreasing", "steps", "neutral_blanks"]
 
 
 def fit(source: Any, target: str, *, pick: int | Literal["baseline"] | None = None, **settings: Any) -> Result:
@@ -96,7 +96,7 @@ def refit_job(model: Model | str | os.PathLike[str], source: Any, **settings: An
     if (target := settings.pop("target", None) or model.target) is None:
         raise GenmodelError("the model does not say what its target is: name that column with --target")
     edit = Edit(model.formula, *(_texts(name, settings.pop(name, ())) for name in ("without", "with_")))
-    setup, options = _settings(target, remembered(model, target, edit.columns, settings), _OF_REFIT)
+    setup, options = _settings(target, remembered(model, target, edit, settings), _OF_REFIT)
     if model.roles.form is not None and not (edit.without or edit.added):
         method = Method.of(options, model.roles.form, model.roles.params)
     else:

@@ -59,7 +59,7 @@ class Job:
             figures = Figures(done, options, contenders)
             judgement = verdict.judgement(figures, final.best)
             comparison = figures.comparison(judgement.against, judgement.measure)
-            constants = found.constants() if is_formula else None
+            constants = found.constants(options) if is_formula else None
             model = error_bars.with_constants(self._judged_model(table, final, done, comparison["gini"]), constants)
             unseen = None if done.design == "training rows" else chosen.predictions
             model = error_bars.with_intervals(model, rows, unseen, table.exposures)

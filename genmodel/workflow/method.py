@@ -54,15 +54,20 @@ class Found:
     def interrupted(self) -> bool:
         return self.outcome is not None and self.outcome.stopped == "interrupt"
 
-    def constants(self) -> pd.DataFrame | None:
+    def constants(self, options: Options) -> pd.DataFrame | None:
         """Each fitted constant with its standard error and interval. A typed formula has none."""
         if self.form is not None:
             return self.form.constants
         if self.outcome is None:
             return None
         line = self.version.calibration
-        scale = {"calibration": (line.intercept, line.slope)} if self.outcome.scale == "raw" else {}
-        return uncertainty.constants(self.version.formula, self.rows, discovered=self.discovered, **scale)
+        return uncertainty.constants(
+            self.version.formula,
+            self.rows,
+            discovered=self.discovered,
+            calibration=(line.intercept, line.slope) if self.outcome.scale == "raw" else None,
+            neutral_blanks=options.neutral_blanks,
+        )
 
 
 @dataclass(frozen=True)

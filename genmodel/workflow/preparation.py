@@ -12,6 +12,7 @@ from genmodel.errors import GenmodelError, quoted
 from genmodel.table import chronology
 from genmodel.table.column import Column
 from genmodel.table.rows import Rows, declared_codes, weights_of
+from genmodel.table.screening import Screening
 from genmodel.workflow import grouping
 from genmodel.workflow.provenance import fingerprint
 from genmodel.workflow.setup import NO_NEEDS, Needs, Setup
@@ -63,17 +64,9 @@ def prepare(
         raise GenmodelError(f"a population rate needs a target with two values, and {target.name!r} has more")
     if setup.cost is not None and setup.value is None and target.binary:
         raise GenmodelError("a cost needs a value to be set against: give what one event brings")
-    predictors = [name for name in table.frame.columns if name not in roles.values()]
-    unused = [name for name in predictors if needs.kinds and name not in needs.kinds and name not in needed]
-    kept = [name for name in (*keep, *(needed if needs.trusted else ())) if name in predictors]
-    screening = tables.screen(table.frame[predictors], target.values, binary=target.binary, keep=kept)
-    left_out = {name: why for name, why in screening.left_out.items() if name not in needed}
-    identifiers = [name for name, why in left_out.items() if why not in ("empty", "constant")]
-    left_out |= {name: "not in the model" for name in unused if name not in left_out}
-    screening = replace(
-        screening, suspects={name: how for name, how in screening.suspects.items() if name not in unused}
-    )
-    predictors = [name for name in predictors if name not in left_out]
+    screening, identifiers = _screened(table, target, roles.values(), keep, needed, needs)
+    left_out = dict(screening.left_out)
+    predictors = [name for name in table.frame.columns if name not in roles.values() and name not in left_out]
     predictors += dict.fromkeys(name for role, name in roles.items() if role in ("group", "time") and name in needed)
     trend = roles.get("time") if "time" in roles and table.columns[roles["time"]].kind != "category" else None
     if not (predictors or trend):
@@ -147,6 +140,27 @@ def prepare(
         exposures,
     )
     return known, rows, times, test_rows
+
+
+def _screened(
+    table: tables.Table,
+    target: tables.Target,
+    taken: Collection[str],
+    keep: Collection[str],
+    needed: Collection[str],
+    needs: Needs,
+) -> tuple[Screening, list[str]]:
+    """What becomes of the columns that no role has `taken`, and those among them that only identify rows."""
+    names = [name for name in table.frame.columns if name not in taken]
+    kept = [name for name in (*keep, *(needed if needs.trusted else ())) if name in names]
+    found = tables.screen(table.frame[names], target.values, binary=target.binary, keep=kept)
+    left_out = {name: why for name, why in found.left_out.items() if name not in needed}
+    identifiers = [name for name, why in left_out.items() if why not in ("empty", "constant")]
+    if needs.kinds:
+        known = {*needs.kinds, *needed, *left_out}
+        left_out |= {name: "not in the model" for name in names if name not in known}
+    suspects = {name: how for name, how in found.suspects.items() if name not in left_out}
+    return replace(found, left_out=left_out, suspects=suspects), identifiers
 
 
 def _with_levels_seen(table: tables.Table, kinds: Mapping[str, Column]) -> tables.Table:

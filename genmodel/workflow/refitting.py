@@ -1,6 +1,7 @@
 """What `refit` takes from a saved model, and how it sets the old constants beside the new."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,16 @@ import pandas as pd
 from genmodel.evolve.refit import side_by_side
 from genmodel.model import Model
 from genmodel.table.options import ReadOptions
+from genmodel.workflow.method import Edit
 
 _ROLES = ("weight", "weight_kind", "group", "time", "population_rate", "exposure", "offset", "sigma", "neutral_blanks")
 
 
-def remembered(model: Model, target: str, used: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that the model was fitted with, under those that are `given` now. `used` columns stay in it."""
-    roles = model.roles
+def remembered(model: Model, target: str, edit: Edit, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that the model was fitted with, under those that are `given` now."""
+    roles, added = model.roles, " ".join(edit.added)
+    # A column that is not in the new formula need not be in the new table, so nothing is asked of it.
+    used = {*edit.columns, *(name for name in model.columns if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", added))}
     settings: dict[str, Any] = {name: getattr(roles, name) for name in _ROLES}
     settings |= {
         "positive": model.event,
@@ -23,6 +27,7 @@ def remembered(model: Model, target: str, used: Collection[str], given: Mapping[
         "ordered": {name: levels for name, levels in roles.ordered.items() if name in used},
         "increasing": [name for name in roles.increasing if name in used],
         "decreasing": [name for name in roles.decreasing if name in used],
+        "steps": roles.steps and not edit.added,
         "seed": model.seed or 0,
     }
     if given.get("test") is not None:  # the test file then says which rows are judged

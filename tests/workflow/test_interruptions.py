@@ -77,7 +77,7 @@ def test_both_files_are_written_before_anything_is_printed(monkeypatch):
     def closed(*_, **__):
         raise BrokenPipeError
 
-    monkeypatch.setattr("genmodel.cli.options.remark", closed)
+    monkeypatch.setattr("genmodel.cli.delivery.remark", closed)
     monkeypatch.setattr("click.echo", closed)
     monkeypatch.setattr(document, "page", lambda _: "<!doctype html>")
     CliRunner().invoke(main, ["compare", *FIT[1:4], "--formula", "0 - a", "--out", "m.json", "--report", "r.html"])
