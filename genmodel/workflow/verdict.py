@@ -14,7 +14,7 @@ from genmodel.workflow.splits import counts
 MIN_ROWS, MIN_EVENTS = 50, 10
 MIN_LEAD = 0.001  # in Gini, AUC or Spearman: with enough rows, even a smaller lead would be significant
 # Errors must differ by this share of the larger loss to count, and by this much in R² or in the deviance explained.
-MIN_LOSS_SHARE, MIN_EXPLAINED = 0.1, 1e-4
+MIN_LOSS_SHARE, MIN_EXPLAINED = 0.1, 1e-5
 _LEVEL: Verdict = "no clear difference"
 _NAMES = {RIDGE: "ridge regression", "lasso": "the lasso", ADDITIVE: "the additive model"}
 
