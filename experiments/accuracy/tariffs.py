@@ -1,6 +1,7 @@
 """Held-out Poisson deviance beside statsmodels' GLM: `python -m experiments.accuracy.tariffs TARIFF.csv`."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -96,6 +97,7 @@ def main(tariff: Path, seed: int, style: str) -> None:
         for curved in (False, True)
         for count in (5_000, 50_000)
     }
+    warnings.filterwarnings("ignore", "values far outside the training range")
     rows = []
     for name, splits in tables.items():
         found = standing(splits, style=style, seed=seed, n_jobs=1)

@@ -16,7 +16,7 @@ lazy from sklearn.preprocessing import SplineTransformer
 from genmodel import glm
 from genmodel.baselines.design import Terms, standardize_flag
 from genmodel.baselines.folds import Folds
-from genmodel.baselines.solver import Ridge
+from genmodel.baselines.solver import OutOfFold, Ridge
 from genmodel.formula import Formula
 from genmodel.formula.evaluation import Program
 from genmodel.formula.tree import COLUMN, column
@@ -118,15 +118,15 @@ def _curved_first(rows: Rows, names: list[str], seed: int) -> list[str]:
     return list(dict.fromkeys([*heapq.nlargest(_CURVED // 2, numbers, key=explained), *names]))
 
 
-def _fitted(folds: Folds, matrix: np.ndarray, bent: np.ndarray) -> tuple[np.ndarray, float]:
-    """The coefficients under the penalties that do best out of fold, and their Gini there."""
+def _fitted(folds: Folds, matrix: np.ndarray, bent: np.ndarray) -> tuple[np.ndarray, OutOfFold]:
+    """The coefficients under the penalties that do best out of fold, and how well that is."""
     problem = folds.problem(matrix)
     start = problem.null
     if not problem.linear:  # the loss is modelled poorly about the intercept alone, and well about a rough fit
         start = problem.fit(Ridge(0.02 * problem.whole(start).hessian[0, 0]), tolerance=2e-2)
     choices = [problem.choose(Ridge, start, np.where(bent, stiffness, 1.0)) for stiffness in _STIFFNESS]
     best = min(choices, key=lambda choice: choice.loss)
-    return problem.fit(best.penalty, start, tolerance=2e-3), problem.gini(best)
+    return problem.fit(best.penalty, start, tolerance=2e-3), problem.out_of_fold(best)
 
 
 def _curves(values: np.ndarray, bends: int) -> Curves | None:

@@ -61,6 +61,11 @@ class Choice(NamedTuple):
     betas: list[np.ndarray]
 
 
+class OutOfFold(NamedTuple):
+    gini: float
+    loss: float  # as a share of the intercept's alone
+
+
 class Problem:
     """A loss and its terms. `matrix` has a row for each term, the first all ones; `edges` bound the folds."""
 
@@ -109,15 +114,20 @@ class Problem:
                 break
         return min(path, key=lambda choice: choice.loss)
 
-    def gini(self, choice: Choice) -> float:
-        """Of each row's sum under the coefficients that were fitted without it, but for their intercept."""
+    def out_of_fold(self, choice: Choice) -> OutOfFold:
+        """How each row's sum does under the coefficients that were fitted without it."""
         if not choice.betas:
-            return 0.0
-        folds = zip(choice.betas, pairwise(self.edges.tolist()))
-        sums = np.concatenate([beta[1:] @ self.matrix[1:, first:last] for beta, (first, last) in folds])
-        rows = slice(len(sums))
-        sums += np.broadcast_to(self.deviance.offset, len(self.target))[rows]
-        return float(np.nan_to_num(measure.gini(self.target[rows], sums, self.weights[rows])))
+            return OutOfFold(0.0, 1.0)
+        edges = self.edges[: len(choice.betas) + 1]
+        sums, rows = np.full(len(self.target), self.null[0]), slice(edges[-1])
+        null = self.deviance.losses(sums)[rows].sum()
+        for beta, (first, last) in zip(choice.betas, pairwise(edges.tolist())):
+            sums[first:last] = beta @ self.matrix[:, first:last]
+        with np.errstate(all="ignore"):
+            loss = np.nan_to_num(self.deviance.losses(sums)[rows].sum() / null, nan=math.inf)
+        # A fold's intercept is low if the high targets were left out of it, and would rank the folds backwards.
+        scores = (sums + self.deviance.offset)[rows] - np.repeat([beta[0] for beta in choice.betas], np.diff(edges))
+        return OutOfFold(float(np.nan_to_num(measure.gini(self.target[rows], scores, self.weights[rows]))), float(loss))
 
     def _folds(self, beta: np.ndarray) -> list[Quadratic]:
         if self._latest is None or not (self.linear or np.array_equal(beta, self._latest[0])):

@@ -67,3 +67,9 @@ def test_out_of_fold_figures_foretell_new_rows():
 def test_a_u_shape_is_found_among_many_columns():
     rows = table_of(600, 10, lambda x: x.x59**2, 60)
     assert measure.r2(rows.frame.x59**2, Additive(rows, rows.frame).score(rows.frame)) > 0.5
+
+
+def test_where_all_rank_an_amount_alike_the_least_error_is_best():
+    found = simple.fit(table_of(500, 10, lambda x: 100 * np.exp(x.x0), 1), 0)
+    assert np.ptp(list(found.ginis.values())) < 0.005
+    assert found.best == "additive"
