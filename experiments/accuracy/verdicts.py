@@ -18,7 +18,7 @@ import genmodel
 type Draw = tuple[np.ndarray, np.ndarray, dict[str, Any]]  # predictors, standard normal noise, and other columns
 
 ROWS = (200, 500, 2_000, 5_000, 10_000)  # the first two are cross-validated
-NONLINEAR = ("hmeq", "magic", "concrete")
+NONLINEAR = ("magic", "airfoil", "kin8nm")
 MOST_FALSE = 0.05
 
 
