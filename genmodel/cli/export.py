@@ -65,7 +65,7 @@ def command(
     kind: Any = to
     if to == "scorecard":
         settings["format"] = settings["format"] or _FORMATS.get(out.suffix.lower() if out else "", "text")
-        kind = "scorecard" if settings["format"] == "text" else settings["format"]
+        kind = "excel" if settings["format"] == "excel" else "scorecard"
     if out is None and kind == "excel":
         raise GenmodelError("a workbook needs --out FILE.xlsx")
     if out:

@@ -76,12 +76,16 @@ class _Basis:
     levels: tuple[str, ...] = ()
 
     @classmethod
-    def of_numbers(cls, cells: Any) -> _Basis:
+    def of_numbers(cls, cells: Any, power_law: bool = False) -> _Basis:
+        """The scale is drawn towards a constant, or with `power_law` towards a power of a positive number."""
         numbers = as_numbers(cells).astype(float)
         filled = np.isfinite(numbers)
         knots = np.unique(_rounded(quantiles(numbers[filled], _KNOTS), 7)) if filled.any() else np.zeros(1)
         hats = [np.where(filled, np.interp(numbers, knots, unit), 0) for unit in np.eye(len(knots))]
         changes = np.diff(np.eye(len(knots) + 1)[:-1], axis=0)
+        if power_law and knots[0] > 0 and len(knots) > 1:
+            steps = np.diff(np.log(knots))
+            changes -= 0.7 * np.outer(steps, steps @ changes) / (steps @ steps)
         penalty = _STIFFNESS * changes.T @ changes + np.diag([0.01] * len(knots) + [_STIFFNESS])
         return cls(np.array([*hats, ~filled]), penalty, knots=tuple(knots.tolist()))
 
@@ -112,7 +116,7 @@ def _noise(
         return None
     if len(known) < len(rows):
         rows, rates, errors = rows.take(known), rates[known], errors[known]
-    inputs = [_Basis.of_numbers(rates)]
+    inputs = [_Basis.of_numbers(rates, power_law=True)]
     if exposures is not None:
         errors = errors * np.sqrt(exposures[known])
         inputs.append(_Basis.of_numbers(np.log(exposures[known])))

@@ -83,7 +83,7 @@ def _kinds_of_text(text: str, suffix: str) -> tuple[Kind, ...]:
         return ("model",) if is_model else ("text",)
     if re.match(r"<(!doctype html|html)", text, re.IGNORECASE):
         return ("report",)
-    if re.match(r"Scorecard\r?\nWritten by genmodel", text):
+    if re.match(r"Scorecard\r?\nWritten by genmodel|line,variable,kind,bin,low,high,", text):
         return ("scorecard",)
     if _EXPORTED.match(text):
         return _LANGUAGES.get(suffix, _EXPORTS)

@@ -125,6 +125,9 @@ def test_the_three_formats_agree_and_text_stays_text(tmp_path):
     for name in ["card.txt", "card.csv", "card.xlsx"] * 2:  # each may replace its like
         arguments = [str(tmp_path / "model.json"), "--to", "scorecard", "--out", str(tmp_path / name)]
         assert CliRunner().invoke(command, arguments, catch_exceptions=False).exit_code == 0
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(GenmodelError, match="holds a table"):
+        CliRunner().invoke(command, [*arguments[:-1], str(tmp_path / "rows.csv")], catch_exceptions=False)
     rows = list(csv.reader(io.StringIO((tmp_path / "card.csv").read_text())))
     sheet = openpyxl.load_workbook(tmp_path / "card.xlsx")["Scorecard"]
     assert "'=cmd()" in [row[7] for row in rows] and not any(cell.startswith("=") for row in rows for cell in row)

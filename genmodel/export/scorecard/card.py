@@ -44,7 +44,9 @@ def scorecard(request: Request) -> Scorecard:
     # A cap may stand before an offset, which is then the last line.
     before_offset = top.args[0] if top.op == "+" and top.args[1] == column(model.roles.offset or "") else None
     totals = [
-        node for node in dict.fromkeys((before_offset, top, tree)) if node in formula.clauses and node.op != COLUMN
+        node
+        for node in dict.fromkeys((before_offset, top, tree))
+        if node and node in formula.clauses and node.op != COLUMN
     ]
     parts: dict[frozenset[str], list[Part]] = {}
     for sign, part in sums.summands(top):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal
 
 from genmodel.errors import GenmodelError, quoted
 from genmodel.export.request import Request
@@ -28,7 +28,7 @@ class Scale:
     decimals: int
     origin: float = 0.0
     factor: float = 1.0
-    settings: frozendict[str, float | str] = frozendict()  # of points
+    settings: frozendict[str, Any] = frozendict()  # of points
 
     @classmethod
     def of(cls, request: Request, exponential: bool) -> Scale:
@@ -111,7 +111,7 @@ def _exp(value: float) -> float:
 def _checked(settings: frozendict) -> frozendict:
     for name in ("base_score", "base_odds", "double_odds"):
         value, least = settings[name], -1e12 if name == "base_score" else 1e-12
-        if not (isinstance(value, Real) and least <= value <= 1e12):
+        if not (isinstance(value, Real) and least <= float(value) <= 1e12):
             wanted = "a number" if name == "base_score" else "a number above 0"
             raise GenmodelError(
                 f"--{name.replace('_', '-')} must be {wanted}, such as {_POINTS[name]}, not {quoted(value)}"
