@@ -123,7 +123,7 @@ def _minimum(problem: Problem, start: np.ndarray, bounds: Bounds) -> np.ndarray:
     theta = problem.minimum(start, evaluations, bounds)
     # That method stays strictly inside the bounds. A parameter that does as well on one is put there.
     least = problem.deviance(theta) * (1 + 1e-9) + problem.rounding
-    for place in np.flatnonzero(np.isfinite(bounds).any(axis=0)).tolist():
+    for place in np.flatnonzero(np.isfinite(np.array(bounds)).any(axis=0)).tolist():
         trial = theta.copy()
         trial[place] = min(bounds[0][place], bounds[1][place], key=lambda end: abs(end - theta[place]))
         if problem.deviance(trial) <= least:

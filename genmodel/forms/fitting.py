@@ -95,7 +95,9 @@ def _reported(filled: Filled, notes: list[str]) -> FittedForm:
             notes.append(f"The search found no effect for the open part {label(part)}.")
     spread[1:] += theta
     for place in np.flatnonzero(estimate.steps).tolist() if errors.freedom else ():
-        spread[:, place] = thresholds.interval(model.problem, theta, model.numbers[place], place, errors.dispersion)
+        spread[:, place] = thresholds.interval(
+            model.problem, theta, int(model.numbers[place]), place, errors.dispersion
+        )
     spread[1:] = spread[1:].clip(*model.bounds)
     spread[:, estimate.unsettled] = np.nan
     for place in np.flatnonzero(estimate.at_bound).tolist():

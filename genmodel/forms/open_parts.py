@@ -126,7 +126,7 @@ class OpenForm:
         return best
 
     def _model(self, fillings: Mapping[Node, Filling]) -> FormModel:
-        parameters, trees, clauses = list(self.named), {}, {}
+        parameters, trees, clauses = list(self.named), {}, dict[Node, Clause]()
         for part, filling in fillings.items():
             leaves = {parameter(i): parameter(len(parameters) + i) for i in range(len(filling.constants))}
             trees[part] = substituted(filling.tree, leaves)

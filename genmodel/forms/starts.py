@@ -92,7 +92,7 @@ class _Search:
         self.problem, self.given, self.bounds, self.rng = problem, given, bounds, rng
         self.linear = linear_parameters(problem, len(given)) if project else []
         self.drawn = [i for i in np.flatnonzero(np.isnan(given)).tolist() if i not in self.linear]
-        self.limits = bounds if np.isfinite(bounds).any() else None
+        self.limits = bounds if np.isfinite(np.array(bounds)).any() else None
         self.waves, self.steps = problem.curve.inside("sin", "cos"), problem.curve.thresholds()
         self.columns = [values for values in problem.curve.parts.values() if np.ptp(values)] or [np.arange(2.0)]
 
@@ -179,7 +179,7 @@ def _ties(problem: Problem, deviance: float, least: float) -> bool:
 
 
 def _disorder(theta: np.ndarray, like: np.ndarray | None) -> int:
-    return 0 if like is None else np.count_nonzero(np.subtract.outer(theta, theta) * np.subtract.outer(like, like) < 0)
+    return 0 if like is None else int(np.sum(np.subtract.outer(theta, theta) * np.subtract.outer(like, like) < 0))
 
 
 def _awkwardness(problem: Problem, theta: np.ndarray) -> float:

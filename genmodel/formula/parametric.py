@@ -37,6 +37,7 @@ class Parametric:
             for node in nodes
             if node.args and self._holds[node]
         ]
+        self.fills = any(clause and clause.fill is not None for *_, clause in self._steps)
         self.places: Mapping[int, Place] = {number: number for number in self._leaves}
         self._reset()
 

@@ -201,7 +201,7 @@ UNRESERVED = frozendict({each.name: each for each in (
         spellings=templates.function(
             "log10", latex=r"\log_{ 10}\left({0}\right)", sympy=lambda sympy, a: sympy.log(a, 10),
             cases={"a <= 0": None},
-        ),
+        ),  # without its space, the base would be read as an argument's slot
     ),
 )})  # fmt: skip
 

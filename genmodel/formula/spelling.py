@@ -18,7 +18,7 @@ from functools import cache
 from genmodel.errors import GenmodelError
 from genmodel.formula.parsing import parse
 from genmodel.formula.templates import TINY
-from genmodel.formula.tree import COLUMN, CONSTANT, Node, fold
+from genmodel.formula.tree import COLUMN, CONSTANT, Node, steps
 
 __all__ = ["TINY", "definition", "unspelled"]
 
@@ -26,7 +26,7 @@ __all__ = ["TINY", "definition", "unspelled"]
 def definition[T](
     text: str, args: Sequence[T], constant: Callable[[float], T], apply: Callable[[str, list[T]], T]
 ) -> T:
-    """Build what a spelling in the formula language says of these arguments."""
+    """Build what a spelling in the formula language says of these arguments. A repeated part is built once."""
     named = dict(zip(string.ascii_lowercase, args))
 
     def build(node: Node, below: list[T]) -> T:
@@ -38,7 +38,10 @@ def definition[T](
             raise GenmodelError(f"the spelling {text!r} may use only the arguments {', '.join(named)}")
         return named[node.value]
 
-    return fold(_parsed(text), build)
+    built: dict[Node, T] = {}
+    for node in steps(tree := _parsed(text)):
+        built[node] = build(node, [built[arg] for arg in node.args])
+    return built[tree]
 
 
 @cache

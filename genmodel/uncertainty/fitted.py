@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from genmodel import glm
+from genmodel.errors import GenmodelError
 from genmodel.formula import Formula
 from genmodel.formula.parametric import Parametric
 from genmodel.formula.tree import MISSING, call
@@ -75,6 +76,8 @@ def _problem(freed: Freed, rows: Rows, calibration: tuple[float, float] | None) 
     chances = _chances(rows, int(np.clip(_MOST_CELLS / len(freed.constants), *_ROWS)))
     index = np.flatnonzero(np.random.default_rng(0).random(len(rows))[rows.units] < chances)
     index = index[np.isfinite(freed.formula.evaluate(rows.frame.take(index)))]
+    if not len(index):
+        raise GenmodelError("the formula has no score on any of these rows, so its constants have no errors")
     some, expansion = rows.take(index), 1 / chances[index]
     weights = expansion if some.weights is None else expansion * some.weights
     # The clause on `exp(sum)` itself is lost under a log link. It only holds the score to its training range.

@@ -45,11 +45,13 @@ class Problem:
         return 1e-14 * float(self.weights @ (1 + self.target) ** (2 - self.family.power))
 
     def eta(self, theta: np.ndarray) -> np.ndarray:
-        """All NaN if a step overflows or leaves its domain, since a formula would then give a blank."""
+        """All NaN if a step overflows or leaves its domain, where a formula with no fill would give a blank."""
         signs: list[tuple[str, int]] = []
         with np.errstate(all="call", under="ignore", call=lambda *sign: signs.append(sign)):
             values = self.curve(theta)
-        return values if np.ndim(values) and not signs else np.full(len(self.target), np.nan if signs else values)
+        if signs and not self.curve.fills:
+            values = np.nan
+        return values if np.ndim(values) else np.full(len(self.target), values)
 
     def deviance_of(self, eta: np.ndarray) -> np.ndarray:
         """For one row of values, or for each of many. Infinite where it is undefined."""

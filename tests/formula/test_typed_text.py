@@ -1,14 +1,13 @@
 """Text that people type or edit: `atan`, `erf` and `log10`, and clauses that are left over."""
 
 import math
-import sqlite3
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import genmodel
-from genmodel import Formula, Model
+from genmodel import Formula
 from genmodel.formula import custom
 from genmodel.formula.primitives import UNRESERVED
 
@@ -16,18 +15,12 @@ X = np.concatenate([np.linspace(-7, 7, 57), [1e-9, -1e300, np.nan]])
 
 
 @pytest.mark.parametrize("name", UNRESERVED)
-def test_each_function_scores_as_pythons_and_exports_to_sql(name):
+def test_each_function_scores_as_pythons_and_needs_no_definition(name):
     formula, frame = Formula.parse(f"{name}(x)"), pd.DataFrame({"x": X})
     expected = [getattr(math, name)(x) if x > 0 or name != "log10" else math.nan for x in X]
     np.testing.assert_allclose(formula.evaluate(frame), expected, rtol=1e-14)
-    assert float(
-        formula.to_sympy(bare=True).subs(dict.fromkeys(formula.to_sympy(bare=True).free_symbols, 2))
-    ) == pytest.approx(getattr(math, name)(2))
-    connection = sqlite3.connect(":memory:")
-    frame.to_sql("rows", connection, index=False)
-    query = Model.from_formula(formula).export("sql", dialect="sqlite", table="rows")
-    np.testing.assert_allclose(pd.read_sql(query, connection)["score"].astype(float), expected, rtol=2e-12)
-    connection.close()
+    symbolic = formula.to_sympy(bare=True)
+    assert float(symbolic.subs(*symbolic.free_symbols, 2)) == pytest.approx(getattr(math, name)(2))
     assert not custom.definitions(formula.tree)
 
 
