@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from genmodel.errors import GenmodelError
-from genmodel.export import TARGETS, export
+from genmodel.export import CHOICES, export
 from genmodel.table.files import replacing, require_safe
 from genmodel.table.options import reading_options
 lazy from genmodel.model import Model, load
@@ -17,7 +17,7 @@ _FORMATS = {".csv": "csv", ".xlsx": "excel"}
 @click.command("export")
 @click.argument("model_file", metavar="[MODEL.json]", required=False, type=click.Path(path_type=Path))
 @click.option(
-    "--to", required=True, type=click.Choice(TARGETS, case_sensitive=False), help="The language, or scorecard."
+    "--to", required=True, type=click.Choice(CHOICES, case_sensitive=False), help="The language, or scorecard."
 )
 @click.option("--formula", metavar="TEXT", help="Export a formula of your own, in place of a model.")
 @click.option("--pick", metavar="SIZE|baseline", help="Use a smaller formula from the front, or the linear baseline.")

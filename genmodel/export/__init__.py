@@ -9,11 +9,12 @@ lazy from genmodel.formula import Formula
 lazy from genmodel.record.model import ModelRecord
 lazy from genmodel.table.options import ReadOptions
 
-TARGETS = ("sql", "excel", "sas", "python", "c", "sympy", "latex", "scorecard")
+TARGETS = ("sql", "excel", "sas", "python", "c", "sympy", "latex")  # each can hold any formula
+CHOICES = (*TARGETS, "scorecard")
 _ONLY_FOR = {
     "dialect": ("sql",),
     "table": ("sql", "sas"),
-    "terms": TARGETS[:-1],
+    "terms": TARGETS,
     "steps": ("sas", "python", "c"),
     "rows": ("excel",),
     **dict.fromkeys(("reasons", "adverse"), ("sql", "python")),
@@ -48,8 +49,8 @@ def export(
     `reasons` and `adverse` add what `Model.reasons` gives. The rest are a scorecard's: `base_score` points stand for
     `base_odds`, which `double_odds` more points double, and which are those of what the points are for.
     """
-    if to not in TARGETS:
-        raise GenmodelError(f"cannot export to {to!r}: choose one of {', '.join(TARGETS)}")
+    if to not in CHOICES:
+        raise GenmodelError(f"cannot export to {to!r}: choose one of {', '.join(CHOICES)}")
     options = {"dialect": dialect, "table": table, "terms": terms or None, "steps": steps or None, "rows": rows}
     options |= {"reasons": reasons, "adverse": adverse, "format": format, "decimals": decimals}
     options |= {"base_score": base_score, "base_odds": base_odds, "double_odds": double_odds, "points_for": points_for}
