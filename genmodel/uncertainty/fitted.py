@@ -1,6 +1,8 @@
 """Standard errors and intervals for the constants of a formula that is already fitted."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from genmodel import glm
 from genmodel.errors import GenmodelError
 from genmodel.formula import Formula
 from genmodel.formula.parametric import Parametric
-from genmodel.formula.tree import MISSING, call
+from genmodel.formula.tree import MISSING, PARAMETER, call, constant, walk
 from genmodel.table.rows import Rows
 from genmodel.uncertainty import selection, thresholds
 from genmodel.uncertainty.errors import Linearised, Sampling, errors_of, table
@@ -55,11 +57,15 @@ def constants(
             spread = np.array([spread[0] * np.nan_to_num((high - low) / (spread[2] - spread[1]), nan=1), low, high])
             method += " They are widened because the same rows chose the terms, most for a term that barely passed."
         spread[1:] += theta
+        for place, (low, high) in _knots(problem.curve):
+            spread[1:, place] = spread[1:, place].clip(min(low, theta[place]), max(high, theta[place]))
         for place in steps if errors.freedom else ():
             spread[:, place] = thresholds.interval(problem, theta, place, place, errors.dispersion)
     free[steps] = True
-    if neutral_blanks:
-        free &= [each.term is None or each.term.op != MISSING for each in freed.constants]
+    flags = np.array([each.term is not None and each.term.op == MISSING for each in freed.constants])
+    if neutral_blanks and flags.any():
+        free &= ~flags
+        method += " The weight of a blank is not listed: it is computed from its line's average, not fitted."
     order = sorted(np.flatnonzero(free).tolist(), key=lambda i: (freed.constants[i].weight or 0, i))
     lines = [each.line for each in freed.constants]
     return table(names_of(freed.constants), theta, spread, lines, method).iloc[order]
@@ -83,6 +89,19 @@ def _problem(freed: Freed, rows: Rows, calibration: tuple[float, float] | None) 
     # The clause on `exp(sum)` itself is lost under a log link. It only holds the score to its training range.
     curve = Parametric(linear_predictor(tree, family), freed.clauses, some.frame)
     return Problem(curve, family, some.target, weights), replace(Sampling.of(some), expansion=expansion)
+
+
+def _knots(curve: Parametric) -> Iterator[tuple[int, tuple[float, float]]]:
+    """Each parameter that places a bend, as in `min(x, 5)` or `max(x - 5, 0)`, with the range in which it does."""
+    for node in walk(curve.tree):
+        pair, sign = node.args if node.op in ("min", "max") else (), 1
+        if node.op == "abs" or (pair and pair[1] == constant(0)):
+            inner = node.args[0]
+            pair, sign = inner.args if inner.op in ("+", "-") else (), -1 if inner.op == "+" else 1
+        for own, other in permutations(pair, 2):
+            if own.op == PARAMETER and other in curve.parts:
+                values = sign * curve.parts[other]
+                yield own.value, (values.min(), values.max())
 
 
 def _chances(rows: Rows, most: int) -> np.ndarray:

@@ -100,8 +100,9 @@ def test_each_fitted_number_is_listed_on_its_line_but_not_those_of_a_shape():
     assert (table["high"] - table["low"]).between(1e-3, 1).all()
 
 
-def test_a_threshold_that_the_rows_do_not_bound_stays_within_its_column():
-    row = uncertainty.constants(Formula.parse("0.01 + 0.001 * (z > 1.2)"), Rows(FRAME, AMOUNT - ETA, False)).iloc[-1]
+@pytest.mark.parametrize("term", ["(z > 1.2)", "min(z, 1.2)", "max(z - 1.2, 0)", "max(1.2 - z, 0)"])
+def test_a_threshold_or_a_bend_that_the_rows_do_not_bound_stays_within_its_column(term):
+    row = uncertainty.constants(Formula.parse(f"0.01 + 0.001 * {term}"), Rows(FRAME, AMOUNT - ETA, False)).iloc[-1]
     assert (row["low"], row["high"]) == pytest.approx((FRAME["z"].min(), FRAME["z"].max()))
 
 
