@@ -23,7 +23,7 @@ def run_locally(runs: Sequence[Run], data: Mapping[str, Data], workers: int) -> 
         return
     waiting = deque(runs)
     pool = [_Worker() for _ in runs[:workers]]
-    busy: dict[Future[Finished], tuple[_Worker, Run]] = {}
+    busy: dict[Future[Finished | None], tuple[_Worker, Run]] = {}
 
     def feed(worker: _Worker) -> None:
         if waiting:
@@ -41,6 +41,9 @@ def run_locally(runs: Sequence[Run], data: Mapping[str, Data], workers: int) -> 
                 except BrokenExecutor:
                     finished = failure("the worker process died: it crashed, was killed or ran out of memory")
                     worker.stop()
+                if finished is None:  # the pool replaces a process whose memory has grown, and the new one has no rows
+                    busy[worker.submit(run, data[run.data], resend=True)] = worker, run
+                    continue
                 feed(worker)
                 yield run, finished
     finally:
@@ -55,11 +58,11 @@ class _Worker:
         self._executor: ProcessPoolExecutor | None = None
         self._holds: str | None = None
 
-    def submit(self, run: Run, data: Data) -> Future[Finished]:
+    def submit(self, run: Run, data: Data, resend: bool = False) -> Future[Finished | None]:
         if self._executor is None:
             self._executor = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),))
         held, self._holds = self._holds, run.data
-        return self._executor.submit(_execute, run, None if held == run.data else data)
+        return self._executor.submit(_execute, run, None if held == run.data and not resend else data)
 
     def stop(self) -> None:
         if self._executor is not None:
@@ -79,8 +82,8 @@ def _start(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _execute(run: Run, data: Data | None) -> Finished:
+def _execute(run: Run, data: Data | None) -> Finished | None:
     if data is not None:
         _held.clear()
         _held[run.data] = data
-    return execute(run, _held[run.data])
+    return execute(run, _held[run.data]) if run.data in _held else None

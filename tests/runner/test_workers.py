@@ -39,6 +39,15 @@ def plan(tmp_path):
     return tmp_path / "plan.toml"
 
 
+def test_a_worker_that_has_lost_its_rows_is_sent_them_again(tmp_path):
+    def forget(trial):
+        sys.modules["genmodel.runner.local"]._held.clear()  # as when the pool replaces a process that has grown
+        return first_column(trial)
+
+    plan = {"seeds": 3, "baseline": False, "data": {"t": table(200)}, "settings": {"s": {"method": forget}}}
+    assert experiment(plan, tmp_path, workers=1).runs["gini"].notna().tolist() == [True] * 3
+
+
 def test_a_crashed_worker_costs_only_its_run(tmp_path):
     def crash(trial):
         return first_column(trial) if trial.seed else os._exit(9)
