@@ -107,7 +107,7 @@ def test_auto_takes_the_simplest_style_that_is_not_clearly_beaten(truth, style):
 
 
 def test_the_output_says_what_each_style_would_give():
-    result = genmodel.fit(X.assign(y=4 * X.amount / X.price + NOISE), "y", **QUICK)
+    result = genmodel.fit(X.assign(y=3 * (X.job == "clerk") * (X.age <= 45) + NOISE), "y", **QUICK)
     assert result.style == "plain"
     assert all(f"{word} 0." in result.styles for word in ("additive", "plain", "free"))
     assert "Style: plain" in str(result)

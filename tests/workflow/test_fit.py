@@ -103,7 +103,7 @@ def test_noise_and_linear_truths_are_not_called_better(seed):
     assert judge_null(seed, effort=0.02)["verdict"] in ("no clear difference", "worse")
 
 
-@pytest.mark.parametrize("name", ["magic", "concrete"])
+@pytest.mark.parametrize("name", ["magic", "kin8nm"])
 def test_curved_tables_are_called_better(shared, name):
     assert genmodel.fit(shared / "suite" / f"{name}.csv.gz", "target", effort=0.1).verdict == "better"
 
