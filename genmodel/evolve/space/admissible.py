@@ -85,7 +85,8 @@ class Admissibility:
 
     def _is_slow(self, phase: Node) -> bool:
         """Whether neighbouring values lie close on the wave; whole numbers far apart merely hash."""
-        return bool(np.median(np.diff(np.unique(self.sample(phase)[:2000]))) < 0.95)
+        gaps = np.diff(np.unique(self.sample(phase)[:2000]))
+        return bool(len(gaps) and np.median(gaps) < 0.95)
 
 
 def _is_faint(factor: Node, reach: Interval) -> bool:
