@@ -128,6 +128,11 @@ class Run:
             self.stopped = "interrupt"
             return results(Clock(0.0, self.clock.began))
 
+    def release(self, *names: str) -> None:
+        """Free the memory of stages that are done with, unless a checkpoint needs them to resume."""
+        if not self.checkpoint:
+            self.state.stages = {name: stage for name, stage in self.state.stages.items() if name not in names}
+
     def _opened(self, name: str, make: Callable[[], Strategy]) -> Stage:
         if name not in self.state.stages:
             self.state.stages[name] = Stage(make(), Start(len(self.logbook), self.clock.elapsed(), self.state.done))

@@ -109,9 +109,11 @@ def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None, cards_
             "trial sum", lambda: BriefSumSearch(_variation(run, apart), run.options), 0.4
         ).best()
     comparison = Comparison(formulas, run.data, rows, trial)
-    style = comparison.chosen
+    style, scale = comparison.chosen, cards.scale
+    del cards, apart
+    run.release("trial card", "trial sum")
     if run.over:
-        found = Found(formulas[style], [formulas[style]], cards.scale)
+        found = Found(formulas[style], [formulas[style]], scale)
     elif style == "free":
         found = _sum_from(run, grammar, rows, formulas["free"], free)
     else:

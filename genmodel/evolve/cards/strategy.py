@@ -19,7 +19,7 @@ from genmodel.formula.lines import MOST_COMPOUNDS
 
 _ROWS = 60_000  # at the default effort
 _FEWEST_ROWS = 6_000  # at a low effort
-_FINAL_ROWS = 500_000
+_FINAL_ROWS = 200_000
 _ROWS_A_SECOND = 12_000  # what a `max_time` can afford
 _GENERATIONS = 18
 _PATIENCE = 2  # generations that take no line, at the default effort

@@ -104,7 +104,7 @@ class Teacher:
         for block in blocks:
             self.spans.append(slice(start, start := start + len(block.rows)))
         self.design = np.vstack([self.design, *(block.rows for block in blocks)])
-        self.blocks += [block._replace(rows=block.rows[:, :0]) for block in blocks]
+        self.blocks += [block._replace(rows=block.rows[:, :0].copy()) for block in blocks]  # a view would keep them
         first = [1e6 if block.kind == "strong" else 10.0 for block in blocks]
         self.variances = np.append(self.variances, np.array(first) / self.mass.sum())
         self.beta = np.append(self.beta, np.zeros(start - len(self.beta)))
