@@ -101,17 +101,9 @@ def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None, cards_
     if (free and free.is_law) or not (trial := trial_of(rows, run.data)):
         return _by_size(run, grammar, rows, free, cards_only)
 
-    apart = Grammar(_data(trial.fitted, run.options), run.options)
-    cards = _card(run, apart, "plain", "trial card", share=0.2)
-    formulas = cards.by_style()
-    if not (run.over or cards_only):
-        formulas["free"] = run.stage(
-            "trial sum", lambda: BriefSumSearch(_variation(run, apart), run.options), 0.4
-        ).best()
+    formulas, scale = _tried(run, trial.fitted, cards_only)
     comparison = Comparison(formulas, run.data, rows, trial)
-    style, scale = comparison.chosen, cards.scale
-    del cards, apart
-    run.release("trial card", "trial sum")
+    style = comparison.chosen
     if run.over:
         found = Found(formulas[style], [formulas[style]], scale)
     elif style == "free":
@@ -122,6 +114,18 @@ def _auto(run: Run, grammar: Grammar, rows: Rows, laws: LawSearch | None, cards_
         if "additive" in formulas:
             formulas["additive"] = cards.additive.formula
     return _compared(run, found, comparison, formulas | {style: found.formula})
+
+
+def _tried(run: Run, rows: Rows, cards_only: bool) -> tuple[dict[str, Formula], Scale]:
+    """The best formula of each style on these rows alone."""
+    grammar = Grammar(_data(rows, run.options), run.options)
+    cards = _card(run, grammar, "plain", "trial card", share=0.2)
+    formulas = cards.by_style()
+    if not (run.over or cards_only):
+        sums = run.stage("trial sum", lambda: BriefSumSearch(_variation(run, grammar), run.options), 0.4)
+        formulas["free"] = sums.best()
+    run.release("trial card", "trial sum")
+    return formulas, cards.scale
 
 
 def _by_size(run: Run, grammar: Grammar, rows: Rows, free: Found | None, cards_only: bool) -> Outcome:
