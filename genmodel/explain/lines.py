@@ -29,6 +29,7 @@ def line_table(
     An `offset` is given, not fitted, so it has no importance. `neutral_blanks` says that the formula was fitted so.
     """
     lines, values = lines_of(formula.tree), np.nan_to_num(line_values(formula, frame))
+    weights = np.ones(len(frame)) if weights is None else weights  # NumPy cannot average no lines without them
     values /= np.abs(values).max(initial=0) or 1
     values -= np.average(values, axis=1, weights=weights)[:, None]
     spreads = np.sqrt(np.average(values**2, axis=1, weights=weights))

@@ -48,7 +48,8 @@ def describe_reference(model: ModelRecord) -> str:
         else "uncapped score"
     )
     value = printing.number(total.evaluate(repeated(row, 1))[0])
-    return f"Effects are changes in the {what} from that of the typical training row, {value}. That row has {cells}."
+    described = f" That row has {cells}." if cells else ""
+    return f"Effects are changes in the {what} from that of the typical training row, {value}.{described}"
 
 
 def inner_sum(formula: Formula) -> Formula:
