@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from deap import tools
 
@@ -14,7 +14,7 @@ from genmodel.evolve.propose.breeding import Breeder
 from genmodel.evolve.propose.variation import Variation
 from genmodel.evolve.space.data import Data
 from genmodel.evolve.space.genes import Individual
-from genmodel.evolve.strategies.islands import Island, IslandTask
+from genmodel.evolve.strategies.islands import Island, Migrating
 from genmodel.formula import Formula, Node
 
 type Progress = Callable[[float, str], None]
@@ -51,14 +51,6 @@ class Strategy(Protocol):
         """The size and the loss of the best formula so far."""
 
     def best(self) -> Formula: ...
-
-
-@runtime_checkable
-class Migrating(Protocol):
-    """A strategy with these methods gets a second island."""
-
-    def island_task(self) -> IslandTask | None: ...
-    def migrate(self, terms: Sequence[Node]) -> None: ...
 
 
 @dataclass

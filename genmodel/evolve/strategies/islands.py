@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from random import Random
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from joblib import effective_n_jobs
 
@@ -59,7 +59,10 @@ class IslandTask(NamedTuple):
         return fitness.best.terms
 
 
-class _Strategy(Protocol):
+@runtime_checkable
+class Migrating(Protocol):
+    """A strategy with these methods gets a second island."""
+
     def island_task(self) -> IslandTask | None: ...
     def migrate(self, terms: Sequence[Node]) -> None: ...
 
@@ -84,7 +87,7 @@ class Island:
         finally:
             self._end_worker()
 
-    def start(self, strategy: _Strategy, done: float) -> None:
+    def start(self, strategy: Migrating, done: float) -> None:
         due = (math.floor(done / _MIGRATION_INTERVAL) + 1) * _MIGRATION_INTERVAL
         if not self._wanted or self.pending or due > _LAST_MIGRATION + 0.01 or not (task := strategy.island_task()):
             return
@@ -94,7 +97,7 @@ class Island:
         if self._forks:
             self._fork(self.pending)
 
-    def collect(self, strategy: _Strategy, done: float) -> None:
+    def collect(self, strategy: Migrating, done: float) -> None:
         if not self.pending or done < self.due:
             return
         task, work, seconds = self.pending
